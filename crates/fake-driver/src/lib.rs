@@ -1,0 +1,1 @@
+//! Stands in for libcuda and libnvidia-ml in tests.

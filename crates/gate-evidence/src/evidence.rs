@@ -1,0 +1,176 @@
+//! Records gathered by GPU, ready to judge.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    Absence, Bus, BusGpu, Copies, Curve, Data, Device, Driver, Host, Identity, Integrity, Log, Pattern, Pci, PeerCopy,
+    Placement, Plan, Port, Process, Rate, Record, Sample, Stage, State, Why, Work,
+};
+
+/// All that is known of one node from one run or one saved input.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Evidence {
+    /// What was to be measured.
+    pub plan: Plan,
+    /// The stages of the whole node.
+    pub stages: BTreeMap<Stage, StageRun>,
+    /// The host.
+    pub host: Option<Host>,
+    /// The PCI bus.
+    pub bus: Option<Bus>,
+    /// The driver.
+    pub driver: Option<Driver>,
+    /// NVML indexes at which no GPU answered.
+    pub unreachable: BTreeMap<u32, Absence>,
+    /// The kernel log.
+    pub log: Option<Log>,
+    /// The GPUs to test: those of the bus and of the driver, less those that `--gpu` leaves out.
+    pub selected: BTreeSet<Pci>,
+    /// Every GPU that a record names, selected or not.
+    pub gpus: BTreeMap<Pci, Gpu>,
+    /// Whether the input is there to its end.
+    pub finished: bool,
+    /// The first sign that part of the input is missing or unreadable.
+    pub damage: Option<String>,
+    /// The time of the latest record.
+    pub duration_ms: u64,
+}
+
+/// All that is known of one GPU. [`Data`] describes each part.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[expect(missing_docs)]
+pub struct Gpu {
+    pub stages: BTreeMap<Stage, StageRun>,
+    pub identity: Option<Identity>,
+    pub before: Option<State>,
+    pub after: Option<State>,
+    pub samples: Vec<Sample>,
+    pub xids: Vec<u32>,
+    pub visitors: Vec<Process>,
+    pub device: Option<Device>,
+    pub placement: Option<Placement>,
+    pub copies: Vec<Copies>,
+    pub curves: Vec<Curve>,
+    pub integrity: Option<Integrity>,
+    pub path_under_traffic: Option<Vec<Port>>,
+    pub path_after: Option<Vec<Port>>,
+    pub light_clock_mhz: Vec<u32>,
+    pub rates: Vec<Rate>,
+    pub pattern: Option<Pattern>,
+    pub work: Vec<Work>,
+    pub peer_copies: Vec<PeerCopy>,
+}
+
+/// How one stage went.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct StageRun {
+    /// When it began, or `None` if it was never tried.
+    pub from_ms: Option<u64>,
+    /// When it ended, or `None` if the evidence ends first.
+    pub to_ms: Option<u64>,
+    /// Why it is not whole. `None` only for a stage that began, completed and lost no record between.
+    pub fault: Option<Absence>,
+}
+
+impl StageRun {
+    /// A stage that completed.
+    pub fn done(from_ms: u64, to_ms: u64) -> Self {
+        Self { from_ms: Some(from_ms), to_ms: Some(to_ms), fault: None }
+    }
+}
+
+impl Evidence {
+    /// A GPU's entry on the bus.
+    pub fn on_bus(&self, pci: Pci) -> Option<&BusGpu> {
+        self.bus.as_ref()?.gpus.iter().find(|gpu| gpu.pci == pci)
+    }
+
+    /// Takes in the next record.
+    pub fn add(&mut self, Record { ms, gpu, data, .. }: Record) {
+        self.duration_ms = self.duration_ms.max(ms);
+        match (gpu, data) {
+            (gpu, Data::Begin(stage)) => {
+                let fault = Some(Absence::new(Why::Interrupted, "the evidence ends before this stage does"));
+                *self.stage(gpu, stage) = StageRun { from_ms: Some(ms), to_ms: None, fault };
+            }
+            (gpu, Data::Done(stage)) => {
+                let run = self.stage(gpu, stage);
+                run.to_ms = Some(ms);
+                if run.from_ms.is_none() {
+                    run.fault = Some(missing_records());
+                }
+                run.fault.take_if(|fault| fault.why == Why::Interrupted);
+            }
+            (gpu, Data::Stopped(stage, fault)) => {
+                let run = self.stage(gpu, stage);
+                (run.to_ms, run.fault) = (Some(ms), Some(fault));
+            }
+            (None, Data::Plan(plan)) => self.plan = *plan,
+            (None, Data::Finished) => self.finished = true,
+            (None, Data::Host(host)) => self.host = Some(*host),
+            (None, Data::Bus(bus)) => self.bus = Some(bus),
+            (None, Data::Driver(driver)) => self.driver = Some(driver),
+            (None, Data::Unreachable(index, why)) => drop(self.unreachable.insert(index, why)),
+            (None, Data::Log(log)) => self.log = Some(log),
+            (Some(pci), Data::Selected) => {
+                self.selected.insert(pci);
+                self.gpus.entry(pci).or_default();
+            }
+            (Some(pci), data) => {
+                if !self.gpus.entry(pci).or_default().add(data) {
+                    self.note_damage(format!("a record of the node names GPU {pci}"));
+                }
+            }
+            (None, _) => self.note_damage("a record of a GPU names none".into()),
+        }
+    }
+
+    /// Notes that something is missing here. Any stage under way may have lost a reading, so none of them is whole.
+    pub(crate) fn note_damage(&mut self, what: String) {
+        self.damage.get_or_insert(what);
+        let of_gpus = self.gpus.values_mut().flat_map(|gpu| gpu.stages.values_mut());
+        for run in self.stages.values_mut().chain(of_gpus).filter(|run| run.to_ms.is_none()) {
+            run.fault = Some(missing_records());
+        }
+    }
+
+    fn stage(&mut self, gpu: Option<Pci>, stage: Stage) -> &mut StageRun {
+        let stages = match gpu {
+            Some(pci) => &mut self.gpus.entry(pci).or_default().stages,
+            None => &mut self.stages,
+        };
+        stages.entry(stage).or_default()
+    }
+}
+
+impl Gpu {
+    /// Returns false for data that is not about a GPU.
+    fn add(&mut self, data: Data) -> bool {
+        match data {
+            Data::Identity(identity) => self.identity = Some(*identity),
+            Data::Before(state) => self.before = Some(*state),
+            Data::After(state) => self.after = Some(*state),
+            Data::Samples(samples) => self.samples.extend(samples.0),
+            Data::Xid(code) => self.xids.push(code),
+            Data::Visitor(process) => self.visitors.push(process),
+            Data::Device(device) => self.device = Some(device),
+            Data::Placement(placement) => self.placement = Some(placement),
+            Data::Copies(copies) => self.copies.push(copies),
+            Data::Curve(curve) => self.curves.push(curve),
+            Data::Integrity(integrity) => self.integrity = Some(integrity),
+            Data::PathUnderTraffic(path) => self.path_under_traffic = Some(path),
+            Data::PathAfter(path) => self.path_after = Some(path),
+            Data::LightClockMhz(attempts) => self.light_clock_mhz = attempts,
+            Data::Rate(rate) => self.rates.push(rate),
+            Data::Pattern(pattern) => self.pattern = Some(pattern),
+            Data::Work(work) => self.work.push(work),
+            Data::PeerCopy(copy) => self.peer_copies.push(copy),
+            _ => return false,
+        }
+        true
+    }
+}
+
+fn missing_records() -> Absence {
+    Absence::new(Why::NotInInput, "records of this stage are missing from the evidence")
+}

@@ -1,0 +1,33 @@
+//! What was seen on a node, as plain data and as versioned JSON Lines. Nothing here knows a limit.
+//!
+//! A run is a stream of [`Record`]s. [`Evidence`] is that stream gathered by GPU, and is built the same way from a
+//! live run and from a file, so both are judged alike.
+
+mod evidence;
+mod file;
+mod gpu;
+mod host;
+mod log;
+mod measure;
+mod pci;
+mod plan;
+mod reading;
+mod record;
+mod sample;
+
+pub use evidence::{Evidence, Gpu, StageRun};
+pub use file::{FORMAT, ReadError, Writer, is_evidence, read};
+pub use gpu::{
+    Clocks, ComputeMode, Driver, Ecc, Fabric, Identity, LinkState, NvLink, NvLinkErrors, Power, Process, Remap,
+    Settings, State, Thermal, Virtualisation,
+};
+pub use host::{Aer, Bus, BusGpu, Host, Iommu, Link, Port};
+pub use log::{Log, LogEvent, LogKind};
+pub use measure::{
+    BadWord, Company, Copies, Curve, Device, Direction, Integrity, Pattern, PeerCopy, Placement, Rate, Unit, Work,
+};
+pub use pci::Pci;
+pub use plan::{Plan, Source, Stage, Suite};
+pub use reading::{Absence, Reading, Why};
+pub use record::{Data, Record};
+pub use sample::{Sample, Samples, reason};

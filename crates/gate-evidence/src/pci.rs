@@ -1,0 +1,89 @@
+//! PCI addresses, by which every reading is tied to its GPU.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// A PCI address. It prints in lower case with a domain of at least four digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pci {
+    domain: u32,
+    bus: u8,
+    device: u8,
+    function: u8,
+}
+
+impl Pci {
+    /// Function 0 of the same device: the GPU itself, given its audio function.
+    pub fn function_zero(self) -> Self {
+        Self { function: 0, ..self }
+    }
+
+    /// The address without its function, as Xid lines give it.
+    pub fn without_function(self) -> String {
+        format!("{:04x}:{:02x}:{:02x}", self.domain, self.bus, self.device)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let hex = |digits: &str| {
+            digits.bytes().all(|b| b.is_ascii_hexdigit()).then(|| u32::from_str_radix(digits, 16).ok()).flatten()
+        };
+        let small = |digits: &str, most: u8| u8::try_from(hex(digits)?).ok().filter(|&n| n <= most);
+        let (rest, function) = text.split_once('.').unwrap_or((text, "0"));
+        let (rest, device) = rest.rsplit_once(':')?;
+        let (domain, bus) = rest.split_once(':').unwrap_or(("0", rest));
+        Some(Self {
+            domain: hex(domain)?,
+            bus: small(bus, 0xff)?,
+            device: small(device, 0x1f)?,
+            function: small(function, 7)?,
+        })
+    }
+}
+
+impl FromStr for Pci {
+    type Err = String;
+
+    /// Takes either case and any width of domain. The domain and the function may be left out.
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text).ok_or_else(|| format!("{text:?} is not a PCI address such as 0000:17:00.0"))
+    }
+}
+
+impl fmt::Display for Pci {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}.{:x}", self.without_function(), self.function))
+    }
+}
+
+impl Serialize for Pci {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Pci {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_an_address_is_the_same_address() {
+        for text in ["00000000:3B:00.0", "0000:3b:00.0", "0000:3b:00", "3b:00.0"] {
+            assert_eq!(text.parse::<Pci>().unwrap().to_string(), "0000:3b:00.0");
+        }
+        assert_eq!("10000:01:1f.7".parse::<Pci>().unwrap().to_string(), "10000:01:1f.7");
+    }
+
+    #[test]
+    fn other_text_is_refused() {
+        for text in ["", "3", "0000:100:00.0", "0000:3b:20.0", "0000:3b:00.8", "+0:3b:00", "0:0:3b:00", "GPU-1"] {
+            assert!(text.parse::<Pci>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The records that evidence is made of.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Absence, Bus, Copies, Curve, Device, Driver, Host, Identity, Integrity, Log, Pattern, Pci, PeerCopy, Placement,
+    Plan, Port, Process, Rate, Samples, Stage, State, Work,
+};
+
+/// One line of an evidence file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The format version, on the first record only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
+    /// Its place in the file, from 0, so that a missing record shows.
+    pub n: u64,
+    /// When it was written.
+    pub ms: u64,
+    /// The GPU that it is about, or `None` for the node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<Pci>,
+    /// What it says.
+    pub data: Data,
+}
+
+/// What a record says.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Data {
+    /// The first record.
+    Plan(Box<Plan>),
+    /// A stage began.
+    Begin(Stage),
+    /// A stage completed.
+    Done(Stage),
+    /// A stage was cut short, or with no `Begin` before it, was never tried.
+    Stopped(Stage, Absence),
+    /// The last record: the supervisor saw the run to its end, however the stages went.
+    Finished,
+
+    /// The host.
+    Host(Box<Host>),
+    /// The PCI bus.
+    Bus(Bus),
+    /// The driver.
+    Driver(Driver),
+    /// The driver counts a GPU at this index, but cannot say which it is.
+    Unreachable(u32, Absence),
+    /// The kernel log.
+    Log(Log),
+
+    /// The GPU is one of those to test.
+    Selected,
+    /// Its identity. GPUs that are not to be tested give theirs too.
+    Identity(Box<Identity>),
+    /// Its state before the run.
+    Before(Box<State>),
+    /// Its state after the load.
+    After(Box<State>),
+    /// Telemetry.
+    Samples(Samples),
+    /// NVML raised an Xid event with this code.
+    Xid(u32),
+    /// Another process came to the GPU during the run.
+    Visitor(Process),
+    /// CUDA's view of it.
+    Device(Device),
+    /// Where the copies ran from.
+    Placement(Placement),
+    /// Timed copies.
+    Copies(Copies),
+    /// Copy time against size.
+    Curve(Curve),
+    /// Whether the bytes arrived.
+    Integrity(Integrity),
+    /// Its path to the root port while copies were in flight.
+    PathUnderTraffic(Vec<Port>),
+    /// Its path after the load.
+    PathAfter(Vec<Port>),
+    /// The SM clock counted inside a kernel that draws next to no power, for each attempt.
+    LightClockMhz(Vec<u32>),
+    /// One unit's speed and answers.
+    Rate(Rate),
+    /// The pattern test.
+    Pattern(Pattern),
+    /// A part of the sustained load.
+    Work(Work),
+    /// Copies to another GPU.
+    PeerCopy(PeerCopy),
+}

@@ -1,0 +1,75 @@
+//! Evidence survives a file, and what a file has lost is never hidden.
+
+use gate_evidence::{Data, Evidence, Plan, ReadError, Reading, Sample, Samples, Stage, State, Why, Writer, read};
+
+fn run() -> (Evidence, Vec<String>) {
+    let gpu = "0000:17:00.0".parse().ok();
+    let mut state = State::default();
+    state.power.limit_mw = Reading::Value(700_000);
+    state.thermal.memory_c = Reading::Absent(Why::NotSupported.into());
+    let samples = vec![Sample { ms: 5, watts: Some(690), ..Sample::default() }, Sample { ms: 9, ..Sample::default() }];
+    let records = [
+        (None, Data::Plan(Box::new(Plan { host: Some("node17".into()), ..Plan::default() }))),
+        (gpu, Data::Begin(Stage::Watch)),
+        (gpu, Data::Before(Box::new(state))),
+        (gpu, Data::Samples(Samples(samples))),
+        (gpu, Data::Xid(79)),
+        (gpu, Data::Done(Stage::Watch)),
+        (None, Data::Finished),
+    ];
+    let (mut bytes, mut evidence) = (Vec::new(), Evidence::default());
+    let mut writer = Writer::new(&mut bytes);
+    for (ms, (gpu, data)) in (0..).zip(records) {
+        let (record, written) = writer.write(ms, gpu, data);
+        written.unwrap();
+        evidence.add(record);
+    }
+    (evidence, String::from_utf8(bytes).unwrap().lines().map(String::from).collect())
+}
+
+fn watch_is_whole(evidence: &Evidence) -> bool {
+    evidence.gpus.values().all(|gpu| gpu.stages[&Stage::Watch].fault.is_none())
+}
+
+#[test]
+fn a_file_gives_back_the_live_evidence() {
+    let (live, lines) = run();
+    assert!(live.finished && live.damage.is_none() && watch_is_whole(&live));
+    assert!(gate_evidence::is_evidence(lines[0].as_bytes()));
+    assert_eq!(read(lines.join("\n").as_bytes()).unwrap(), live);
+}
+
+#[test]
+fn a_paste_reads_like_the_clean_file() {
+    let (live, lines) = run();
+    let pasted = format!("\u{feff}$ cat evidence.jsonl\r\n\r\n{}\r\n$ ", lines.join("  \r\n"));
+    assert_eq!(read(pasted.as_bytes()).unwrap(), live);
+}
+
+#[test]
+fn a_lost_record_spoils_the_stage_that_it_was_in() {
+    for lost in 1..6 {
+        let (_, mut lines) = run();
+        lines.remove(lost);
+        let evidence = read(lines.join("\n").as_bytes()).unwrap();
+        assert!(evidence.damage.is_some() && !watch_is_whole(&evidence), "without record {lost}");
+    }
+}
+
+#[test]
+fn a_file_cut_anywhere_is_not_finished() {
+    let text = run().1.join("\n");
+    for length in 0..text.len() {
+        assert!(!read(&text.as_bytes()[..length]).is_ok_and(|evidence| evidence.finished), "cut at {length}");
+    }
+}
+
+#[test]
+fn what_is_not_one_run_of_a_known_format_is_refused() {
+    let text = run().1.join("\n");
+    assert!(matches!(read(&b"{\"format\":2,\"plan\":[]}"[..]), Err(ReadError::Newer(2))));
+    assert!(matches!(read(format!("{text}\n{text}").as_bytes()), Err(ReadError::TwoRuns(8))));
+    assert!(matches!(read(text.split_once('\n').unwrap().1.as_bytes()), Err(ReadError::NoPlan(_))));
+    assert!(matches!(read(&b"\n"[..]), Err(ReadError::Empty)));
+    assert!(matches!(read(vec![b'{'; 17 << 20].as_slice()), Err(ReadError::LongLine(1))));
+}

@@ -1,0 +1,1 @@
+//! Runs the gate through Slurm or ClusterShell, and compares nodes and nights.

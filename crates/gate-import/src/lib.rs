@@ -1,0 +1,1 @@
+//! Turns kernel logs and nvidia-smi output into evidence.

@@ -1,0 +1,1 @@
+//! The CUDA kernels as PTX, their operands, and the answers that they must give.

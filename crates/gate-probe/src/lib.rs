@@ -1,0 +1,1 @@
+//! Reads and loads this node: NVML, CUDA, sysfs and the kernel log.

@@ -1,0 +1,1 @@
+//! Tells a report: terminal, JUnit, JSON, HTML and Prometheus.

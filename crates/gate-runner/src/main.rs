@@ -1,0 +1,3 @@
+//! The acceptance test for GPU nodes.
+
+fn main() {}
