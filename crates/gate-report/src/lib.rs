@@ -1,1 +1,12 @@
-//! Tells a report: terminal, JUnit, JSON, HTML and Prometheus.
+//! Tells a report: terminal, JUnit, JSON, HTML and Prometheus. Nothing here decides anything.
+//!
+//! Each format has one place through which all of its text passes, and that place calls [`text::clean`]. So a view
+//! built from [`screen::Screen`], [`junit::document`], [`metrics::Metrics`] or a template takes outside text as it is.
+
+pub mod json;
+pub mod junit;
+pub mod metrics;
+pub mod screen;
+pub mod terminal;
+pub mod text;
+mod words;

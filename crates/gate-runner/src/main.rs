@@ -1,3 +1,21 @@
 //! The acceptance test for GPU nodes.
 
-fn main() {}
+mod cli;
+mod commands;
+mod console;
+mod exit;
+mod out_dir;
+
+use std::{panic, process::ExitCode};
+
+fn main() -> ExitCode {
+    match panic::catch_unwind(cli::run) {
+        Ok(Ok(code)) => code,
+        Ok(Err(error)) => {
+            console::complain(&error);
+            exit::NO_VERDICT.into()
+        }
+        // A bug of ours has printed its message. Pipelines know four exit codes, and Rust's 101 is not among them.
+        Err(_) => exit::NO_VERDICT.into(),
+    }
+}

@@ -1,0 +1,97 @@
+//! A node's report for someone standing at its rack: the verdict, then what to fix, then the figures.
+
+use gate_judge::{Cause, Check, GpuSummary, Report, Status};
+
+use crate::{
+    screen::{Screen, Tone},
+    text::{count, figure},
+    words,
+};
+
+/// The checks whose figures show at a glance that a GPU is well, with their column headers.
+const HEADLINES: [(&str, &str); 8] = [
+    ("pcie.generation", "Gen"),
+    ("pcie.width", "Lanes"),
+    ("bandwidth.h2d", "H2D"),
+    ("bandwidth.d2h", "D2H"),
+    ("compute.throughput", "Work"),
+    ("clocks.sm", "SM"),
+    ("power.draw", "Draw"),
+    ("thermal.gpu", "Temp"),
+];
+
+/// The report as text of 80 columns.
+pub fn render(report: &Report, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    let subject = format!("{}: {}", words::host(report), words::suite_and_scope(report));
+    screen.heading(report.verdict, &report.verdict.word().to_uppercase(), &subject);
+    about(&mut screen, report);
+    for cause in report.causes.iter().filter(|cause| cause.status > Status::Warn) {
+        screen.gap();
+        in_full(&mut screen, report, cause);
+    }
+    screen.gap();
+    for cause in report.causes.iter().filter(|cause| cause.status <= Status::Warn) {
+        screen.heading(cause.status, "WARN", &cause.summary);
+    }
+    screen.gap();
+    for note in &report.notes {
+        screen.heading(Tone::Plain, "NOTE", note);
+    }
+    screen.gap();
+    headlines(&mut screen, report);
+    screen.gap();
+    screen.paragraph(&format!("{}: {}", count(report.checks.len(), "check"), words::tally(report)));
+    screen.finish()
+}
+
+fn about(screen: &mut Screen, report: &Report) {
+    let mut parts = words::models(report);
+    parts.extend(report.profile.as_ref().map(|name| format!("profile {name}")));
+    parts.extend(report.started.clone());
+    parts.extend((report.duration_ms > 0).then(|| words::duration(report.duration_ms)));
+    if !parts.is_empty() {
+        screen.paragraph(&parts.join(", "));
+    }
+}
+
+fn in_full(screen: &mut Screen, _report: &Report, cause: &Cause) {
+    screen.heading(cause.status, &cause.status.word().to_uppercase(), &cause.summary);
+    screen.field("Part", &cause.part);
+    screen.field("Where", &cause.location);
+    for (at, line) in cause.evidence.iter().enumerate() {
+        screen.field(if at == 0 { "Found" } else { "" }, line);
+    }
+    screen.field("Next step", &cause.next_step);
+    if let Some(test) = &cause.to_tell_apart {
+        screen.field("To be sure", test);
+    }
+}
+
+fn headlines(screen: &mut Screen, report: &Report) {
+    let measured =
+        |id: &'static str| report.checks.iter().filter(move |check| check.id == id && check.measured.is_some());
+    let columns: Vec<_> =
+        HEADLINES.iter().filter_map(|&(id, header)| Some((id, header, measured(id).next()?))).collect();
+    if columns.is_empty() || report.gpus.is_empty() {
+        return;
+    }
+    let cell = |check: &Check| format!("{}{}", mark(check.status), check.measured.map(figure).unwrap_or_default());
+    let row = |gpu: &GpuSummary| {
+        let of_gpu = |id| measured(id).find(|check| check.gpu.as_ref() == Some(&gpu.pci)).map_or("-".into(), cell);
+        let labels = [gpu.index.map_or("-".into(), |index| index.to_string()), gpu.pci.clone()];
+        labels.into_iter().chain(columns.iter().map(|&(id, ..)| of_gpu(id))).collect()
+    };
+    let mut headers = vec!["GPU".to_owned(), "Address".to_owned()];
+    let mut units = vec![String::new(); headers.len()];
+    for &(id, header, check) in &columns {
+        headers.push(header.into());
+        units.push(check.unit.clone().filter(|_| !id.starts_with("pcie.")).unwrap_or_default());
+    }
+    let units = units.iter().any(|unit| !unit.is_empty()).then_some(units);
+    screen.table(2, &headers, &units.into_iter().chain(report.gpus.iter().map(row)).collect::<Vec<_>>());
+}
+
+fn mark(status: Status) -> &'static str {
+    if status >= Status::Warn { "!" } else { "" }
+}

@@ -1,0 +1,81 @@
+//! The phrases that the formats share, so that they all say a thing the same way.
+
+use gate_judge::{Cause, Check, GpuSummary, Report, Scope, Status};
+
+use crate::text::{count, figure, figure_and_limit};
+
+/// The most serious first.
+pub const STATUSES: [Status; 5] = [Status::Fail, Status::Unmeasured, Status::Warn, Status::Pass, Status::Skipped];
+
+pub fn host(report: &Report) -> &str {
+    report.host.as_deref().unwrap_or("unnamed node")
+}
+
+/// What a verdict speaks for. It is never shown without this.
+pub fn suite_and_scope(report: &Report) -> String {
+    let scope = match report.scope {
+        Scope::Node => "whole node",
+        Scope::SomeGpus => "some GPUs only",
+    };
+    format!("suite {}, {scope}", report.suite)
+}
+
+/// `8 x NVIDIA H200`, for each model.
+pub fn models(report: &Report) -> Vec<String> {
+    let mut names: Vec<_> = report.gpus.iter().map(|gpu| gpu.name.as_deref()).collect();
+    names.sort_unstable();
+    let model = |same: &[Option<&str>]| match same[0] {
+        Some(name) => format!("{} x {name}", same.len()),
+        None => count(same.len(), "GPU"),
+    };
+    names.chunk_by(PartialEq::eq).map(model).collect()
+}
+
+/// `2 fail, 30 pass`.
+pub fn tally(report: &Report) -> String {
+    let of = |status: Status| match report.checks.iter().filter(|check| check.status == status).count() {
+        0 => None,
+        number => Some(format!("{number} {}", status.word())),
+    };
+    STATUSES.into_iter().filter_map(of).collect::<Vec<_>>().join(", ")
+}
+
+pub fn duration(ms: u64) -> String {
+    match ms {
+        ..120_000 => format!("{} s", figure(ms as f64 / 1e3)),
+        _ => format!("{} min {} s", ms / 60_000, ms / 1000 % 60),
+    }
+}
+
+/// All that tells this GPU from another.
+pub fn identity(gpu: &GpuSummary) -> String {
+    let parts = [
+        Some(gpu.pci.clone()),
+        gpu.name.clone(),
+        gpu.index.map(|index| format!("index {index}")),
+        gpu.slot.as_ref().map(|slot| format!("slot {slot}")),
+        gpu.module_id.map(|id| format!("module {id}")),
+        gpu.serial.as_ref().map(|serial| format!("serial {serial}")),
+        gpu.uuid.clone(),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// A check's value and its limit, each with the unit.
+pub fn value_and_limit(check: &Check) -> (Option<String>, Option<String>) {
+    let (value, limit) = match (check.measured, check.limit) {
+        (Some(value), Some(limit)) => Some(figure_and_limit(value, limit)).unzip(),
+        (value, limit) => (value.map(figure), limit.map(figure)),
+    };
+    let with_unit = |number: String| match check.unit.as_deref() {
+        None | Some("") => number,
+        Some(unit) => format!("{number} {unit}"),
+    };
+    (value.map(with_unit), limit.map(with_unit))
+}
+
+pub fn explains(cause: &Cause, check: &Check) -> bool {
+    check.status >= Status::Warn
+        && cause.checks.contains(&check.id)
+        && check.gpu.as_ref().is_none_or(|pci| cause.gpus.contains(pci))
+}
