@@ -93,7 +93,7 @@ pub struct Port {
 }
 
 /// The generation and width of a link. Either is `None` where sysfs has no value or says "Unknown".
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Link {
     /// 1 for 2.5 GT/s, up to 7 for 128 GT/s.
     pub generation: Option<u32>,

@@ -22,7 +22,7 @@ pub use gpu::{
     Settings, State, Thermal, Virtualisation,
 };
 pub use host::{Aer, Bus, BusGpu, Host, Iommu, Link, Port};
-pub use log::{Log, LogEvent, LogKind};
+pub use log::{Log, LogEvent, LogKind, Tally};
 pub use measure::{
     BadWord, Company, Copies, Curve, Device, Direction, Integrity, Pattern, PeerCopy, Placement, Rate, Unit, Work,
 };

@@ -1,8 +1,8 @@
-//! What a kernel log held about GPUs.
+//! What a kernel log held about GPUs. Like lines are counted together, so a storm stays small.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Pci;
+use crate::{Link, Pci};
 
 /// A kernel log, summed up.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -10,7 +10,21 @@ use crate::Pci;
 pub struct Log {
     /// Where it was read from.
     pub source: String,
-    /// Its events, like ones counted together.
+    /// The hosts that it names.
+    pub hosts: Vec<String>,
+    /// The time of its first line, by the wall clock or as seconds after boot.
+    pub from: Option<String>,
+    /// The time of its last line.
+    pub to: Option<String>,
+    /// The kernel overwrote lines of this boot, and nothing else held them.
+    pub wrapped: bool,
+    /// Every line is older than `--since`.
+    pub ends_before_since: bool,
+    /// Why part of it could not be read, so that it may hold more than `events`.
+    pub cut: Option<String>,
+    /// What was assumed or left out in reading it.
+    pub notes: Vec<String>,
+    /// Its events, in the order in which they first appear.
     pub events: Vec<LogEvent>,
 }
 
@@ -19,20 +33,84 @@ pub struct Log {
 pub struct LogEvent {
     /// What happened.
     pub kind: LogKind,
-    /// To which device.
+    /// Where, if the log says.
+    pub host: Option<String>,
+    /// The device that the line names: a GPU, a switch or a PCIe port.
     pub pci: Option<Pci>,
-    /// How often.
-    pub count: u64,
+    /// The GPUs that it bears on. Empty where the log does not show which.
+    pub gpus: Vec<Pci>,
     /// Whether it was logged after the run began.
     pub during_run: bool,
-    /// The first such line.
+    /// The Xids that came just before the first such line, on the same GPU.
+    pub after: Vec<u32>,
+    /// How many lines there were and when, the oldest first.
+    pub tallies: Vec<Tally>,
+    /// The time of the last such line.
+    pub last: Option<String>,
+    /// The first such line, without its prefix.
     pub text: String,
 }
 
+impl LogEvent {
+    /// How many lines there were.
+    pub fn count(&self) -> u64 {
+        self.tallies.iter().fold(0, |sum, tally| sum.saturating_add(tally.lines))
+    }
+}
+
+/// Like lines that came at about the same time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// How long the last of them came before the end of a saved log, or before the reading of a live one.
+    pub age_s: Option<u64>,
+    /// How many lines.
+    pub lines: u64,
+    /// How many occurrences: one fault can print many lines within a second.
+    pub times: u64,
+}
+
 /// The kinds of kernel-log line that bear on a GPU.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LogKind {
-    /// An Xid with its code.
-    Xid(u32),
+    /// An error that the driver reports of a GPU.
+    Xid {
+        /// Its code.
+        code: u32,
+        /// The code in "caused by previous Xid N".
+        caused_by: Option<u32>,
+        /// The line itself says that no harm was done: "Nonfatal", or a recovery action of "None".
+        harmless: bool,
+    },
+    /// An error of an NVSwitch.
+    Sxid {
+        /// Its code.
+        code: u32,
+        /// Whether the driver calls it fatal.
+        fatal: bool,
+    },
+    /// A GPU fell off the bus, with no Xid to say so.
+    FellOffBus,
+    /// The driver could not start a GPU.
+    InitFailed,
+    /// The driver could not take a GPU over when it loaded.
+    ProbeFailed,
+    /// A program's driver library and the kernel module differ in version.
+    VersionMismatch,
+    /// The GPU's firmware did not answer, with no Xid to say so.
+    FirmwareTimeout,
+    /// A PCIe error.
+    Aer {
+        /// Whether the hardware corrected it.
+        corrected: bool,
+    },
+    /// When the kernel found the GPU, a link above it was slower than the GPU can go.
+    LimitedLink {
+        /// The slowest link.
+        link: Link,
+        /// What the GPU can do.
+        capable: Link,
+        /// The port above that link.
+        port: Option<Pci>,
+    },
 }

@@ -19,6 +19,11 @@ impl Pci {
         Self { function: 0, ..self }
     }
 
+    /// Whether this device sits on one of these buses, in the domain of `bridge`.
+    pub fn is_behind(self, bridge: Self, buses: &std::ops::RangeInclusive<u8>) -> bool {
+        self.domain == bridge.domain && buses.contains(&self.bus)
+    }
+
     /// The address without its function, as Xid lines give it.
     pub fn without_function(self) -> String {
         format!("{:04x}:{:02x}:{:02x}", self.domain, self.bus, self.device)

@@ -1,0 +1,156 @@
+//! Reads text in blocks of whole lines, and takes off a line what a terminal put there.
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use memchr::{memchr2, memrchr2};
+
+use crate::error::past_limit;
+
+const LONGEST_LINE: usize = 1 << 20;
+
+/// A crash can leave a hole of zero bytes in a log, as long as the writes that never reached the disk.
+const MOST_ZERO_BYTES: usize = 256 << 20;
+
+/// Small enough to stay in the CPU's cache between the read and the search.
+const READ_SIZE: usize = 128 << 10;
+
+/// Gives `each` all of `input`, in blocks that end where a line does. Only the last block can lack a line end.
+/// What was read before an error is given too.
+pub(crate) fn in_blocks(mut input: impl Read, mut each: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let mut buffer = vec![0; LONGEST_LINE + READ_SIZE];
+    let (mut held, mut zeros) = (0, 0);
+    loop {
+        let mut end = match input.read(&mut buffer[held..held + READ_SIZE]) {
+            Ok(0) => return each(&buffer[..held]),
+            Ok(read) => held + read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => return each(&buffer[..held]).and(Err(error)),
+        };
+        if let Some(at) = memrchr2(b'\n', b'\r', &buffer[held..end]) {
+            let whole = held + at + 1;
+            if held + line_end(&buffer[held..], 0) > LONGEST_LINE {
+                return Err(long_line());
+            }
+            each(&buffer[..whole])?;
+            buffer.copy_within(whole..end, 0);
+            end -= whole;
+        } else if buffer[end - 1] == 0 {
+            let text = buffer[held..end].iter().rposition(|&byte| byte != 0).map_or(held, |at| held + at + 1);
+            (zeros, end) = (zeros + end - text, text);
+        }
+        held = end;
+        if held > LONGEST_LINE {
+            return Err(long_line());
+        }
+        if zeros > MOST_ZERO_BYTES {
+            return Err(past_limit(format!("it holds more than {} MiB of zero bytes", MOST_ZERO_BYTES >> 20)));
+        }
+    }
+}
+
+fn long_line() -> io::Error {
+    past_limit(format!("a line is longer than the limit of {} MiB", LONGEST_LINE >> 20))
+}
+
+pub(crate) fn is_line_end(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// Where the line that holds `at` begins.
+pub(crate) fn line_start(block: &[u8], at: usize) -> usize {
+    memrchr2(b'\n', b'\r', &block[..at]).map_or(0, |end| end + 1)
+}
+
+/// Where the line that holds `at` ends.
+pub(crate) fn line_end(block: &[u8], at: usize) -> usize {
+    memchr2(b'\n', b'\r', &block[at..]).map_or(block.len(), |length| at + length)
+}
+
+/// A line as it looked on the screen: no colour codes, zero bytes or byte-order marks, and only plain spaces.
+pub(crate) fn visible(line: &[u8]) -> Cow<'_, str> {
+    if let (Ok(text), None) = (str::from_utf8(line), memchr2(0x1b, 0, line))
+        && text.is_ascii()
+    {
+        return text.into();
+    }
+    let text = String::from_utf8_lossy(line);
+    let (mut shown, mut chars) = (String::with_capacity(text.len()), text.chars());
+    while let Some(next) = chars.next() {
+        match next {
+            '\x1b' => match chars.next() {
+                Some('[') => drop(chars.find(|c| ('@'..='~').contains(c))),
+                Some(']') => drop(chars.find(|c| matches!(c, '\x07' | '\\'))),
+                Some('(' | ')') => drop(chars.next()),
+                _ => {}
+            },
+            '\0' | '\u{feff}' | '\u{200b}' => {}
+            '\u{a0}' => shown.push(' '),
+            other => shown.push(other),
+        }
+    }
+    shown.into()
+}
+
+/// The first word of `text` and what follows it.
+pub(crate) fn word(text: &str) -> (&str, &str) {
+    let text = text.trim_ascii_start();
+    text.split_at(text.bytes().position(|byte| byte.is_ascii_whitespace()).unwrap_or(text.len()))
+}
+
+/// The digits that `text` begins with and what follows them.
+pub(crate) fn digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
+}
+
+/// The number that `text` begins with and what follows it.
+pub(crate) fn number<T: std::str::FromStr>(text: &str) -> Option<(T, &str)> {
+    let (digits, rest) = digits(text);
+    Some((digits.parse().ok()?, rest))
+}
+
+/// Whether this could be the name or the IPv4 address of a host.
+pub(crate) fn is_host_name(name: &str) -> bool {
+    name.len() <= 253
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+/// Splits off the `host: ` that clush and pdsh put before each line, or what looks like one.
+pub(crate) fn host_prefix(line: &str) -> Option<(&str, &str)> {
+    let (host, rest) = line.split_once(':')?;
+    let rest = rest.strip_prefix(' ').or(rest.is_empty().then_some(rest))?;
+    is_host_name(host).then_some((host, rest))
+}
+
+/// Follows the headings of `clush -b` and `dshbak`: the names of hosts between two rules of dashes.
+#[derive(Debug, Default)]
+pub(crate) struct Headings {
+    after_rule: bool,
+    name: Option<String>,
+}
+
+impl Headings {
+    pub(crate) const RULE: &str = "---------------";
+
+    /// Takes the next line, and gives the hosts' name when it closes a heading.
+    pub(crate) fn next(&mut self, line: &str) -> Option<String> {
+        let line = line.trim_ascii();
+        if line.starts_with(Self::RULE) && line.len() <= Self::RULE.len() + 1 {
+            self.after_rule = self.name.is_none();
+            return self.name.take();
+        }
+        self.name = None;
+        if std::mem::take(&mut self.after_rule) {
+            let (name, count) = word(line);
+            let is_node_set = is_host_name(&name.replace(['[', ']', ','], ""));
+            self.name = (is_node_set && (count.is_empty() || count.starts_with(" ("))).then(|| name.into());
+        }
+        None
+    }
+
+    /// Whether the next line may belong to a heading.
+    pub(crate) fn is_open(&self) -> bool {
+        self.after_rule || self.name.is_some()
+    }
+}
