@@ -1,0 +1,170 @@
+//! The kinds of thing that can be wrong with a node. Each is declared beside the checks that find it.
+
+use crate::Action;
+
+/// A kind of cause: the part to blame and what to do about it.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    /// The stable word in reports. Findings of one kind on one GPU are one cause.
+    pub kind: &'static str,
+    pub summary: &'static str,
+    pub part: &'static str,
+    pub action: Action,
+    pub next_step: &'static str,
+    /// Where the evidence fits another cause too, that cause and the test that tells them apart.
+    pub to_tell_apart: Option<&'static str>,
+    /// The checks whose warnings and failures on the same GPU follow from it. `group.*` stands for a group.
+    pub explains: &'static [&'static str],
+    /// The `reason` words of the unmeasured checks that follow from it.
+    pub explains_gaps: &'static [&'static str],
+    pub spread: Spread,
+    /// It is only a low rate, which another process on the GPU would cause as well.
+    pub is_slowness: bool,
+}
+
+/// What it means when several GPUs show a fault.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Spread {
+    /// Each has a part of its own to fix.
+    EachGpu,
+    /// One step puts them all right.
+    Shared,
+    /// As `EachGpu`, but when two or more and at least half of the GPUs show it, this one cause is behind them all.
+    Chassis(&'static Fault),
+}
+
+impl Fault {
+    /// A fault of one GPU that explains no other check.
+    pub const fn new(
+        kind: &'static str,
+        summary: &'static str,
+        part: &'static str,
+        action: Action,
+        next_step: &'static str,
+    ) -> Self {
+        Self {
+            kind,
+            summary,
+            part,
+            action,
+            next_step,
+            to_tell_apart: None,
+            explains: &[],
+            explains_gaps: &[],
+            spread: Spread::EachGpu,
+            is_slowness: false,
+        }
+    }
+
+    pub const fn explains(self, explains: &'static [&'static str]) -> Self {
+        Self { explains, ..self }
+    }
+
+    pub const fn explains_gaps(self, explains_gaps: &'static [&'static str]) -> Self {
+        Self { explains_gaps, ..self }
+    }
+
+    pub const fn or_else(self, to_tell_apart: &'static str) -> Self {
+        Self { to_tell_apart: Some(to_tell_apart), ..self }
+    }
+
+    pub const fn shared(self) -> Self {
+        Self { spread: Spread::Shared, ..self }
+    }
+
+    pub const fn on_many(self, chassis: &'static Self) -> Self {
+        Self { spread: Spread::Chassis(chassis), ..self }
+    }
+
+    pub const fn slowness(self) -> Self {
+        Self { is_slowness: true, ..self }
+    }
+}
+
+const fn blocked(kind: &'static str, summary: &'static str, part: &'static str, next_step: &'static str) -> Fault {
+    Fault::new(kind, summary, part, Action::Retest, next_step).shared()
+}
+
+/// What stands behind an unmeasured check, by its `reason`.
+static OBSTACLES: &[Fault] = &[
+    blocked(
+        "busy",
+        "The GPU is in use",
+        "another process",
+        "Run again when the process has ended, or pass --allow-busy.",
+    ),
+    blocked(
+        "mig",
+        "MIG mode closes the GPU to the gate",
+        "MIG mode",
+        "Turn MIG off (nvidia-smi -mig 0) and run again, or use --suite passive.",
+    ),
+    blocked(
+        "compute_mode",
+        "The compute mode closes the GPU to the gate",
+        "compute mode",
+        "Set the default mode (nvidia-smi -c 0) and run again.",
+    ),
+    blocked(
+        "hidden",
+        "CUDA is not shown the GPU",
+        "environment",
+        "Unset CUDA_VISIBLE_DEVICES, or choose the GPUs with --gpu.",
+    ),
+    blocked("permission", "This user may not take a reading", "permissions", "Run again as root."),
+    blocked(
+        "no_driver",
+        "The driver or one of its libraries cannot be used",
+        "driver",
+        "Install the whole NVIDIA driver, libcuda included, and run again.",
+    ),
+    blocked(
+        "no_memory",
+        "Memory for a test could not be allocated",
+        "device or host memory",
+        "Free the memory, or raise the container's limit, and run again.",
+    ),
+    blocked("interrupted", "The run did not reach its end", "the run", "Run again and let it finish."),
+    blocked(
+        "not_in_input",
+        "The input does not hold every reading",
+        "the input",
+        "Run gate-runner on the node, and keep its evidence file whole.",
+    ),
+    blocked(
+        "not_supported",
+        "The GPU does not give a reading that it should",
+        "driver or platform",
+        "Update the driver. If this platform never gives the reading, list the check under [checks] off.",
+    ),
+    blocked(
+        "implausible",
+        "Readings cannot be true",
+        "driver or GPU",
+        "Reset the GPU and run again. If the readings stay wrong, return it.",
+    ),
+];
+
+static OTHER_OBSTACLE: Fault = blocked(
+    "no_reading",
+    "A reading failed",
+    "driver or GPU",
+    "Run again. If it fails the same way, reset the GPU and check the driver.",
+);
+
+/// The cause of checks that are unmeasured for this reason.
+pub(crate) fn obstacle(reason: &str) -> &'static Fault {
+    OBSTACLES.iter().find(|fault| fault.kind == reason).unwrap_or(&OTHER_OBSTACLE)
+}
+
+/// Takes the place of any slowness while another process uses the GPU.
+pub(crate) static COMPETING_PROCESS: Fault = Fault::new(
+    "competing_process",
+    "Another process competes for the GPU",
+    "another process",
+    Action::Retest,
+    "End that process, or wait for it, and run again.",
+)
+.explains(&["settings.memory", "power.draw"])
+.or_else("The hardware could be slow as well. Only a run on the idle GPU tells.")
+.shared();

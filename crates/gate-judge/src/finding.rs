@@ -1,0 +1,143 @@
+//! What a check's function returns.
+
+use gate_evidence::{Absence, Pci, Reading, Why};
+
+use crate::{Status, fault::Fault};
+
+/// A judgement, or the reason that there is none.
+pub(crate) type Outcome = Result<Finding, Gap>;
+
+/// A judgement of something that was measured.
+#[derive(Debug, Clone)]
+pub(crate) struct Finding {
+    pub status: Status,
+    pub message: String,
+    pub measured: Option<f64>,
+    pub limit: Option<Limit>,
+    pub unit: Option<&'static str>,
+    /// What a warning or a failure points to.
+    pub fault: Option<&'static Fault>,
+    /// The step to take, where it is more exact than the fault's.
+    pub next_step: Option<String>,
+    /// The two ends of the link at fault.
+    pub hop: Option<[Pci; 2]>,
+    /// For a check of the node, the GPUs at fault.
+    pub gpus: Vec<Pci>,
+}
+
+/// A limit and where it came from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Limit {
+    pub value: f64,
+    pub origin: Origin,
+}
+
+/// Where a limit came from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// This key of the limits, stated or built in.
+    Key(&'static str),
+    Catalogue,
+    /// What the GPU says that it can do.
+    Gpu,
+    /// Anything else, in words.
+    Other(&'static str),
+}
+
+/// Why a check has no judgement.
+#[derive(Debug, Clone)]
+pub(crate) enum Gap {
+    /// It does not apply, for this reason.
+    Skipped(String),
+    /// It applies but has no reading: the stable word for why, and the cause in words.
+    Unmeasured(&'static str, String),
+}
+
+impl Finding {
+    pub fn pass(message: impl Into<String>) -> Self {
+        Self {
+            status: Status::Pass,
+            message: message.into(),
+            measured: None,
+            limit: None,
+            unit: None,
+            fault: None,
+            next_step: None,
+            hop: None,
+            gpus: Vec::new(),
+        }
+    }
+
+    pub fn warn(fault: &'static Fault, message: impl Into<String>) -> Self {
+        Self { status: Status::Warn, fault: Some(fault), ..Self::pass(message) }
+    }
+
+    pub fn fail(fault: &'static Fault, message: impl Into<String>) -> Self {
+        Self { status: Status::Fail, ..Self::warn(fault, message) }
+    }
+
+    /// Adds the figure that was judged.
+    pub fn measured(self, value: f64, unit: &'static str) -> Self {
+        Self { measured: Some(value), unit: Some(unit), ..self }
+    }
+
+    /// Adds the limit that it was judged against.
+    pub fn against(self, limit: Limit) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+
+    /// Replaces the fault's general step with this one.
+    pub fn next_step(self, step: impl Into<String>) -> Self {
+        Self { next_step: Some(step.into()), ..self }
+    }
+}
+
+impl Limit {
+    pub fn new(value: impl Into<f64>, origin: Origin) -> Self {
+        Self { value: value.into(), origin }
+    }
+
+    /// The value of a key.
+    pub fn key(value: impl Into<f64>, key: &'static str) -> Self {
+        Self::new(value, Origin::Key(key))
+    }
+
+    /// This many percent of the limit.
+    pub fn percent(self, percent: f64) -> Self {
+        Self { value: self.value * percent / 100.0, ..self }
+    }
+}
+
+impl Gap {
+    /// The evidence does not hold this.
+    pub fn missing(what: &str) -> Self {
+        Self::Unmeasured(Why::NotInInput.word(), format!("the input does not hold {what}"))
+    }
+
+    /// A reading that cannot be true.
+    pub fn implausible(what: impl Into<String>) -> Self {
+        Self::Unmeasured("implausible", what.into())
+    }
+}
+
+impl From<&Absence> for Gap {
+    fn from(absence: &Absence) -> Self {
+        match absence {
+            Absence { why: Why::NotInInput, detail } if detail.is_empty() => Self::missing("this reading"),
+            _ => Self::Unmeasured(absence.why.word(), absence.to_string()),
+        }
+    }
+}
+
+/// The check does not apply.
+pub(crate) fn skip<T>(why: impl Into<String>) -> Result<T, Gap> {
+    Err(Gap::Skipped(why.into()))
+}
+
+/// A reading that the hardware may lack. Any other reason for its absence is still a gap.
+pub(crate) fn optional<T>(reading: &Reading<T>) -> Result<Option<&T>, Gap> {
+    match reading.get() {
+        Err(absence) if absence.why == Why::NotSupported => Ok(None),
+        reading => Ok(Some(reading?)),
+    }
+}

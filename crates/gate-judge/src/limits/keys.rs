@@ -1,0 +1,138 @@
+//! Every key of a limits file. To add one, add a line here and describe it in `acceptance.toml`, which holds its default.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::value::{FromValue, Kind, Value};
+
+/// A key, by its dotted name.
+#[derive(Debug)]
+pub(crate) struct Key {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub set: fn(&mut Settings, &Value),
+}
+
+macro_rules! keys {
+    ($($field:ident: $type:ty = $name:literal, $kind:expr;)*) => {
+        /// The value of every key, once the layers of a limits file are applied.
+        #[derive(Debug, Clone, Default, PartialEq)]
+        pub struct Settings {
+            $(#[doc = concat!("`", $name, "`")] pub $field: $type,)*
+            /// The file and line of each key that the user's file states.
+            pub(crate) stated: BTreeMap<&'static str, Arc<str>>,
+        }
+
+        pub(crate) static KEYS: &[Key] = &[
+            $(Key { name: $name, kind: $kind, set: |settings, value| settings.$field = FromValue::from_value(value) },)*
+        ];
+    };
+}
+
+const PERCENT: Kind = Kind::Number(0.0, 100.0, "%");
+const GB_S: Kind = Kind::Number(0.0, 1e6, "GB/s");
+const TFLOPS: Kind = Kind::Number(0.0, 1e5, "TFLOPS");
+const MHZ: Kind = Kind::Whole(1, 10_000, "MHz");
+const CELSIUS: Kind = Kind::Whole(1, 150, "C");
+const COUNT: Kind = Kind::Number(0.0, 1e9, "");
+
+keys! {
+    policy: u32 = "policy", Kind::Whole(1, crate::table::POLICY, "");
+    gpus: Option<u32> = "node.gpus", Kind::Whole(1, 256, "GPUs");
+    models: Vec<String> = "node.model", Kind::Texts;
+    drivers: Vec<String> = "node.driver", Kind::Texts;
+    vbioses: Vec<String> = "node.vbios", Kind::Texts;
+    generation: Option<u32> = "pcie.generation", Kind::Whole(1, 7, "Gen");
+    width: Option<u32> = "pcie.width", Kind::Lanes;
+    max_pcie_errors: f64 = "pcie.max_errors_per_minute", COUNT;
+    min_copy_percent: f64 = "bandwidth.min_percent", PERCENT;
+    min_h2d: Option<f64> = "bandwidth.min_h2d_gb_s", GB_S;
+    min_d2h: Option<f64> = "bandwidth.min_d2h_gb_s", GB_S;
+    min_c2c: f64 = "bandwidth.min_c2c_gb_s", GB_S;
+    min_confidential: f64 = "bandwidth.min_confidential_gb_s", GB_S;
+    min_duplex_percent: f64 = "bandwidth.min_duplex_percent", Kind::Number(0.0, 300.0, "%");
+    warn_together_percent: f64 = "bandwidth.warn_together_percent", PERCENT;
+    min_together_percent: f64 = "bandwidth.min_together_percent", PERCENT;
+    max_latency_us: f64 = "bandwidth.max_latency_us", Kind::Number(0.0, 1e6, "us");
+    max_knee_mib: f64 = "bandwidth.max_knee_mib", Kind::Number(0.0, 1e6, "MiB");
+    limit_w: Option<f64> = "power.limit_w", Kind::Number(10.0, 5000.0, "W");
+    min_draw_percent: f64 = "power.min_draw_percent", PERCENT;
+    min_sm_mhz: Option<f64> = "clocks.min_sm_mhz", MHZ;
+    min_light_mhz: Option<f64> = "clocks.min_light_mhz", MHZ;
+    min_memory_clock_percent: f64 = "clocks.min_memory_percent", PERCENT;
+    max_slowdown: Duration = "clocks.max_slowdown", Kind::Duration(0);
+    max_thermal_percent: f64 = "clocks.max_thermal_percent", PERCENT;
+    max_thermal_loss_percent: f64 = "clocks.max_thermal_loss_percent", PERCENT;
+    max_gpu_c: Option<f64> = "thermal.max_gpu_c", CELSIUS;
+    max_memory_c: Option<f64> = "thermal.max_memory_c", CELSIUS;
+    warn_margin_c: f64 = "thermal.warn_margin_c", Kind::Whole(0, 100, "C");
+    max_rise: f64 = "thermal.max_rise_c_per_minute", Kind::Number(0.0, 1000.0, "");
+    stop_margin_c: u32 = "thermal.stop_margin_c", Kind::Whole(1, 100, "C");
+    sms: Option<u32> = "compute.sms", Kind::Whole(1, 4096, "SMs");
+    max_sm_lag_percent: f64 = "compute.max_sm_lag_percent", Kind::Number(0.0, 1000.0, "%");
+    min_tflops: Option<f64> = "compute.min_tflops", TFLOPS;
+    min_fp32: Option<f64> = "compute.min_fp32_tflops", TFLOPS;
+    min_fp64: Option<f64> = "compute.min_fp64_tflops", TFLOPS;
+    min_tensor: Option<f64> = "compute.min_tensor_tflops", TFLOPS;
+    min_wgmma: Option<f64> = "compute.min_wgmma_tflops", TFLOPS;
+    min_texture: Option<f64> = "compute.min_texture_gtexel_s", Kind::Number(0.0, 1e6, "Gtexel/s");
+    ecc: Option<bool> = "memory.ecc", Kind::Switch;
+    max_corrected: f64 = "memory.max_corrected_per_minute", COUNT;
+    min_coverage_percent: f64 = "memory.min_coverage_percent", PERCENT;
+    min_dram: Option<f64> = "memory.min_gb_s", GB_S;
+    min_l2: Option<f64> = "memory.min_l2_gb_s", GB_S;
+    min_shared: Option<f64> = "memory.min_shared_gb_s", GB_S;
+    nvlinks: Option<u32> = "nvlink.links", Kind::Whole(0, 72, "links");
+    max_nvlink_errors: f64 = "nvlink.max_errors_per_minute", COUNT;
+    min_peer: Option<f64> = "nvlink.min_gb_s", GB_S;
+    siblings_warn_percent: f64 = "siblings.warn_percent", PERCENT;
+    siblings_fail_percent: f64 = "siblings.fail_percent", PERCENT;
+    max_cpu_busy_percent: f64 = "host.max_cpu_busy_percent", PERCENT;
+    min_locked_memory_mib: f64 = "host.min_locked_memory_mib", Kind::Number(0.0, 1e9, "MiB");
+    xid_ignore: Vec<u32> = "xid.ignore", Kind::Codes;
+    xid_warn: Vec<u32> = "xid.warn", Kind::Codes;
+    xid_fail: Vec<u32> = "xid.fail", Kind::Codes;
+    xid_look_back: Option<Duration> = "xid.look_back", Kind::DurationOr("boot");
+    xid_fail_repeats: Option<u32> = "xid.fail_repeats", Kind::Whole(1, 1_000_000_000, "");
+    load: Duration = "load.duration", Kind::Duration(1);
+    quick_load: Duration = "load.quick_duration", Kind::Duration(1);
+    soak_load: Duration = "load.soak_duration", Kind::Duration(1);
+    startup: Duration = "deadlines.startup", Kind::Duration(1);
+    query: Duration = "deadlines.query", Kind::Duration(1);
+    stage: Duration = "deadlines.stage", Kind::Duration(1);
+    lease: Duration = "deadlines.lease", Kind::Duration(1);
+    checks_off: Vec<String> = "checks.off", Kind::Checks;
+    checks_warn: Vec<String> = "checks.warn", Kind::Checks;
+}
+
+impl Key {
+    /// Whether a model's section may set it. The others are needed before any GPU is known, or speak for many.
+    pub fn follows_model(&self) -> bool {
+        !["load.", "deadlines.", "fleet.", "thermal.stop_margin_c"].iter().any(|start| self.name.starts_with(start))
+    }
+}
+
+impl Settings {
+    /// Sets a key. A code or a check named in one list leaves its rival lists, so that the later layer wins.
+    pub(crate) fn set(&mut self, key: &Key, value: &Value) {
+        match (key.name.split_once('.'), value) {
+            (Some(("xid", _)), Value::Codes(codes)) => {
+                for list in [&mut self.xid_ignore, &mut self.xid_warn, &mut self.xid_fail] {
+                    list.retain(|code| !codes.contains(code));
+                }
+            }
+            (Some(("checks", _)), Value::Texts(names)) => {
+                for list in [&mut self.checks_off, &mut self.checks_warn] {
+                    list.retain(|name| !names.contains(name));
+                }
+            }
+            _ => {}
+        }
+        (key.set)(self, value);
+    }
+
+    /// Where a key's value came from, for a report.
+    pub(crate) fn source(&self, key: &str) -> String {
+        debug_assert!(KEYS.iter().any(|known| known.name == key), "{key} is not a key");
+        format!("{key} ({})", self.stated.get(key).map_or("built-in", |place| place))
+    }
+}

@@ -1,0 +1,184 @@
+//! The kinds of value that a key takes, and the spellings understood for each.
+
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+use toml::de::DeValue;
+
+use crate::{table, words};
+
+pub(crate) const LANES: [u32; 7] = [1, 2, 4, 8, 12, 16, 32];
+pub(crate) const HIGHEST_CODE: u32 = 99_999;
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+
+/// What a key takes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Kind {
+    /// A whole number from and to, and the unit that may be written beside it.
+    Whole(u32, u32, &'static str),
+    /// Any number from and to, and its unit.
+    Number(f64, f64, &'static str),
+    Lanes,
+    Switch,
+    /// A duration of at least this many milliseconds.
+    Duration(u64),
+    /// A duration, or this word for none.
+    DurationOr(&'static str),
+    Texts,
+    Codes,
+    /// Names of checks, where `group.*` stands for a group.
+    Checks,
+}
+
+/// A value that has been checked against its kind.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Value {
+    Number(f64),
+    Switch(bool),
+    Duration(Duration),
+    Unset,
+    Texts(Vec<String>),
+    Codes(Vec<u32>),
+}
+
+impl Kind {
+    /// The value, or what is wrong with it as the end of a sentence that begins with the key.
+    pub fn read(self, raw: &DeValue) -> Result<Value, String> {
+        if let Self::Checks = self {
+            let names = texts(raw).ok_or_else(|| self.must_be())?;
+            let checks: Result<Vec<_>, _> = names.iter().map(|name| checks_named(name)).collect();
+            return Ok(Value::Texts(checks?.concat()));
+        }
+        self.understand(raw).ok_or_else(|| self.must_be())
+    }
+
+    fn understand(self, raw: &DeValue) -> Option<Value> {
+        match self {
+            Self::Whole(from, to, unit) => whole(raw, unit).filter(|n| (from..=to).contains(n)).map(Value::whole),
+            Self::Number(from, to, unit) => number(raw, unit).filter(|n| (from..=to).contains(n)).map(Value::Number),
+            Self::Lanes => {
+                whole(raw, "x").or_else(|| whole(raw, "lanes")).filter(|n| LANES.contains(n)).map(Value::whole)
+            }
+            Self::Switch => raw.as_bool().map(Value::Switch),
+            Self::Duration(least_ms) => {
+                let span: Span =
+                    raw.as_str()?.trim().to_lowercase().parse().or_else(|_| raw.as_str().unwrap_or("").parse()).ok()?;
+                let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()?;
+                (Duration::from_millis(least_ms)..=LONGEST).contains(&duration).then_some(Value::Duration(duration))
+            }
+            Self::DurationOr(word) if raw.as_str()?.eq_ignore_ascii_case(word) => Some(Value::Unset),
+            Self::DurationOr(_) => Self::Duration(0).understand(raw),
+            Self::Texts | Self::Checks => texts(raw).map(Value::Texts),
+            Self::Codes => {
+                let code = |item| whole(item, "Xid").filter(|&code| code <= HIGHEST_CODE);
+                items(raw).into_iter().map(code).collect::<Option<_>>().map(Value::Codes)
+            }
+        }
+    }
+
+    fn must_be(self) -> String {
+        format!("must be {}", self.describe())
+    }
+
+    /// The right spelling, in words.
+    pub fn describe(self) -> String {
+        let with_unit = |text: String, unit| if matches!(unit, "" | "Gen") { text } else { format!("{text} ({unit})") };
+        match self {
+            Self::Whole(from, to, _) if from == to => format!("{from} in this release"),
+            Self::Whole(from, to, unit) => with_unit(format!("a whole number from {from} to {to}"), unit),
+            Self::Number(from, to, unit) => with_unit(format!("a number from {from} to {to}"), unit),
+            Self::Lanes => "1, 2, 4, 8, 12, 16 or 32".into(),
+            Self::Switch => "true or false, with no quotes".into(),
+            Self::Duration(0) => "a duration in quotes with its unit, such as \"90s\" or \"30m\", up to a year".into(),
+            Self::Duration(_) => format!("{} and above zero", Self::Duration(0).describe()),
+            Self::DurationOr(word) => format!("\"{word}\" or {}", Self::Duration(0).describe()),
+            Self::Texts => "text in quotes, or a list of such".into(),
+            Self::Codes => "a list of Xid codes, such as [31, 63]".into(),
+            Self::Checks => "a list of checks, such as [\"pcie.width\", \"host.*\"]".into(),
+        }
+    }
+}
+
+impl Value {
+    fn whole(number: u32) -> Self {
+        Self::Number(number.into())
+    }
+
+    /// An item that two lists have in common.
+    pub fn shared_with(&self, other: &Self) -> Option<String> {
+        match (self, other) {
+            (Self::Codes(ours), Self::Codes(theirs)) => ours.iter().find(|&it| theirs.contains(it)).map(u32::to_string),
+            (Self::Texts(ours), Self::Texts(theirs)) => ours.iter().find(|&it| theirs.contains(it)).cloned(),
+            _ => None,
+        }
+    }
+}
+
+/// A number, also in quotes with its unit before or after it: `"Gen5"`, `"48 GB/s"`.
+fn number(raw: &DeValue, unit: &str) -> Option<f64> {
+    match raw {
+        DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(|n| n as f64),
+        DeValue::Float(float) => float.as_str().parse().ok(),
+        DeValue::String(text) => {
+            // Gb/s is an eighth of GB/s, so there the case matters.
+            let fold = |text: &str| if unit == "GB/s" { text.to_owned() } else { text.to_lowercase() };
+            let (text, unit) = (fold(text.trim()).replace('°', "").replace('µ', "u"), fold(unit));
+            text.strip_suffix(&unit).or(text.strip_prefix(&unit)).unwrap_or(&text).trim().parse().ok()
+        }
+        _ => None,
+    }
+}
+
+fn whole(raw: &DeValue, unit: &str) -> Option<u32> {
+    number(raw, unit).filter(|&n| f64::from(n as u32) == n).map(|n| n as u32)
+}
+
+/// A single value stands for a list of one.
+fn items<'a>(raw: &'a DeValue<'a>) -> Vec<&'a DeValue<'a>> {
+    raw.as_array().map_or_else(|| vec![raw], |items| items.iter().map(|item| item.get_ref()).collect())
+}
+
+fn texts(raw: &DeValue) -> Option<Vec<String>> {
+    let text = |item: &DeValue| Some(item.as_str()?.trim().to_owned()).filter(|text| !text.is_empty());
+    items(raw).into_iter().map(text).collect()
+}
+
+fn checks_named(pattern: &str) -> Result<Vec<String>, String> {
+    let (guards, others): (Vec<_>, Vec<_>) =
+        table::rows().filter(|row| words::matches(pattern, row.id)).partition(|row| row.role == table::Role::Guard);
+    match (guards.first(), others.as_slice()) {
+        (None, []) => Err(format!("names no check {pattern:?}; the nearest is \"{}\"", table::nearest(pattern))),
+        (Some(guard), []) => Err(format!("cannot hold {}, which guards against a false \"accepted\"", guard.id)),
+        _ => Ok(others.iter().map(|row| row.id.to_owned()).collect()),
+    }
+}
+
+/// The type of a field of the settings. A value of another kind gives the type's default; the table pairs them rightly.
+pub(crate) trait FromValue {
+    fn from_value(value: &Value) -> Self;
+}
+
+macro_rules! from_value {
+    ($($type:ty: $variant:ident($inner:ident) => $result:expr,)*) => {$(
+        impl FromValue for $type {
+            fn from_value(value: &Value) -> Self {
+                if let Value::$variant($inner) = value { $result } else { Self::default() }
+            }
+        }
+    )*};
+}
+
+from_value! {
+    f64: Number(number) => *number,
+    u32: Number(number) => *number as u32,
+    bool: Switch(on) => *on,
+    Duration: Duration(duration) => *duration,
+    Vec<String>: Texts(texts) => texts.clone(),
+    Vec<u32>: Codes(codes) => codes.clone(),
+}
+
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: &Value) -> Self {
+        (*value != Value::Unset).then(|| T::from_value(value))
+    }
+}

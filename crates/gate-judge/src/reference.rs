@@ -1,0 +1,101 @@
+//! The reference, written from the table of checks and from `acceptance.toml`: `explain` and `docs/checks.md`.
+
+use crate::{
+    DEFAULT_LIMITS,
+    table::{self, Judge, Proof, Role, Row},
+    words,
+};
+
+/// `explain` was given a name that is no check's.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("there is no check {typed:?}; the nearest is {nearest}")]
+pub struct UnknownCheck {
+    typed: String,
+    nearest: &'static str,
+}
+
+/// What `acceptance.toml` says of a key.
+pub(crate) struct KeyDoc {
+    pub comment: String,
+    /// Its default as TOML, unless it is unset.
+    pub default: Option<&'static str>,
+}
+
+pub(crate) fn key_doc(name: &str) -> Option<KeyDoc> {
+    let (section, leaf) = name.split_once('.').unwrap_or(("", name));
+    let lines: Vec<_> = DEFAULT_LIMITS.lines().collect();
+    let start = lines.iter().position(|line| *line == format!("[{section}]")).unwrap_or(0);
+    let assigns = format!("{leaf} = ");
+    let at = (start..lines.len()).find(|&at| lines[at].trim_start_matches('#').starts_with(&assigns))?;
+    let mut comment: Vec<_> = lines[..at].iter().rev().map_while(|line| line.strip_prefix("# ")).collect();
+    comment.reverse();
+    Some(KeyDoc { comment: comment.join(" "), default: lines[at].strip_prefix(&assigns) })
+}
+
+/// What a check measures, its limits and their keys, and what to do when it fails.
+pub fn explain(check: &str) -> Result<String, UnknownCheck> {
+    let check = check.trim();
+    let Some(row) = table::rows().find(|row| row.id.eq_ignore_ascii_case(check)) else {
+        return Err(UnknownCheck { typed: words::printable(check, 80), nearest: table::nearest(check) });
+    };
+    let mut text = format!("{}\n\n{}\n", row.id, wrap(row.about, ""));
+    text += &wrap(&format!("Of {}. {}. Suites: {}.", subject(row), effect(row), suites(row)), "");
+    text += if row.keys.is_empty() { "\nNo key sets its limit.\n" } else { "\nLimits:\n" };
+    for (key, doc) in row.keys.iter().filter_map(|key| Some((key, key_doc(key)?))) {
+        let default = doc.default.map_or(" (unset by default)".into(), |value| format!(" = {value}"));
+        text += &format!("  {key}{default}\n{}", wrap(&doc.comment, "      "));
+    }
+    Ok(format!("{text}\nWhat to do:\n{}", wrap(row.remedy, "  ")))
+}
+
+/// The names of all checks, in the order of reports.
+pub fn check_names() -> impl Iterator<Item = &'static str> {
+    table::rows().map(|row| row.id)
+}
+
+/// `docs/checks.md`.
+pub fn checks_page() -> String {
+    let mut page = String::from(include_str!("checks_intro.md"));
+    page += "\n| Check | Of | Effect | Suites | Run on real hardware |\n|---|---|---|---|---|\n";
+    for row in table::rows() {
+        let proof = if row.proof == Proof::Real { "yes" } else { "no" };
+        let (id, anchor) = (row.id, row.id.replace('.', ""));
+        page += &format!("| [`{id}`](#{anchor}) | {} | {} | {} | {proof} |\n", subject(row), effect(row), suites(row));
+    }
+    for row in table::rows() {
+        page += &format!("\n## {}\n\n{}\n\n", row.id, row.about);
+        if !row.keys.is_empty() {
+            page += &format!("- Keys: `{}`\n", row.keys.join("`, `"));
+        }
+        page += &format!("- What to do: {}\n", row.remedy);
+    }
+    page
+}
+
+fn subject(row: &Row) -> &'static str {
+    if matches!(row.judge, Judge::Node(_)) { "the node" } else { "each GPU" }
+}
+
+fn effect(row: &Row) -> String {
+    match row.role {
+        Role::Guard => "Always required".into(),
+        Role::Gate(policy) => format!("Rejects from policy {policy}"),
+        Role::Advice => "Only warns".into(),
+    }
+}
+
+fn suites(row: &Row) -> String {
+    words::list(row.suites().map(|suite| suite.name()))
+}
+
+/// Lines that fit 80 columns.
+pub(crate) fn wrap(text: &str, indent: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut().filter(|line| line.len() + word.len() < 80) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(format!("{indent}{word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}

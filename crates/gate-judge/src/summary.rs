@@ -1,0 +1,78 @@
+//! The parts of a report that stand beside the checks: suite, scope, GPUs and notes.
+
+use std::collections::BTreeSet;
+
+use gate_evidence::{Evidence, Pci, Plan, Source, Suite, Why};
+
+use crate::{
+    GpuSummary, Limits, Scope, catalogue, checks,
+    view::{Node, product},
+    words,
+};
+
+pub(crate) fn suite(plan: &Plan) -> &'static str {
+    match plan.source {
+        Source::Run => plan.suite.map_or("unknown", Suite::name),
+        Source::Capture => "capture",
+        Source::Log => "log",
+    }
+}
+
+pub(crate) fn scope(node: &Node) -> Scope {
+    let evidence = node.evidence;
+    let on_bus = evidence.bus.iter().flat_map(|bus| &bus.gpus).map(|gpu| &gpu.pci);
+    let left_out = on_bus.chain(evidence.gpus.keys()).any(|pci| !evidence.selected.contains(pci));
+    let mut faults = node.gpus.iter().flat_map(|gpu| gpu.seen.stages.values()).filter_map(|run| run.fault.as_ref());
+    let counted = evidence.driver.as_ref().and_then(|driver| driver.gpus.value()).map_or(0, |&count| count as usize);
+    let lost = evidence.unreachable.values().filter(|absence| absence.why != Why::Permission).count();
+    if left_out || faults.any(|fault| fault.why == Why::Hidden) || counted > evidence.selected.len() + lost {
+        Scope::SomeGpus
+    } else {
+        Scope::Node
+    }
+}
+
+pub(crate) fn gpu(evidence: &Evidence, pci: Pci) -> GpuSummary {
+    let identity = evidence.gpus.get(&pci).and_then(|gpu| gpu.identity.as_ref());
+    let product = product(evidence, pci);
+    GpuSummary {
+        pci: pci.to_string(),
+        index: identity.and_then(|it| it.index),
+        name: product.name.or(product.model.map(|model| model.name)).map(str::to_owned),
+        uuid: identity.and_then(|it| it.uuid.value().cloned()),
+        serial: identity.and_then(|it| it.serial.value().cloned()),
+        slot: evidence.on_bus(pci).and_then(|it| it.slot.clone()),
+        module_id: identity.and_then(|it| it.module_id.value().copied()),
+    }
+}
+
+pub(crate) fn notes(node: &Node, limits: &Limits) -> Vec<String> {
+    let plan = &node.evidence.plan;
+    let mut notes = limits.notes.clone();
+    if scope(node) == Scope::SomeGpus {
+        notes.push("The verdict speaks only for the GPUs that were tested, not for the whole node.".into());
+    }
+    notes.extend(plan.allow_busy.then(|| "--allow-busy: GPUs were loaded even if in use.".into()));
+    notes.extend(plan.since.iter().map(|since| format!("--since {since}: earlier log lines were ignored.")));
+    notes.extend(plan.host_root.iter().map(|root| format!("--host-root: sys and proc were read under {root}.")));
+    notes.extend(plan.kernel_log.iter().map(|file| format!("--kernel-log: {file} stood for the kernel's log.")));
+    notes.extend(checks::log::notes(node));
+
+    let all = || node.gpus.iter().map(|gpu| &gpu.limits).chain([&node.limits]);
+    let off: BTreeSet<_> = all().flat_map(|limits| &limits.checks_off).map(String::as_str).collect();
+    let lowered: BTreeSet<_> = all().flat_map(|limits| &limits.checks_warn).map(String::as_str).collect();
+    for (what, checks) in [("Switched off", off), ("Lowered to a warning", lowered)] {
+        if !checks.is_empty() {
+            notes.push(format!("{what} in the limits: {}.", Vec::from_iter(checks).join(", ")));
+        }
+    }
+
+    let fits = |name: &str| node.gpus.iter().any(|gpu| gpu.product.answers_to(name)) || catalogue::knows(name);
+    let strays: Vec<_> =
+        limits.model_sections(node.profile).filter(|name| !node.gpus.is_empty() && !fits(name)).collect();
+    if !strays.is_empty() {
+        let names = words::list(strays);
+        notes.push(format!("These [model] sections fit no GPU here and no model of the catalogue: {names}."));
+    }
+    notes
+}

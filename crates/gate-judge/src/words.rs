@@ -1,0 +1,45 @@
+//! Small helpers for matching names and for writing messages.
+
+use std::fmt::Display;
+
+/// Whether the text fits a pattern in which `*` stands for anything. Case does not matter.
+pub(crate) fn matches(pattern: &str, text: &str) -> bool {
+    if !pattern.contains('*') {
+        return pattern.eq_ignore_ascii_case(text);
+    }
+    let (pattern, text) = (pattern.to_ascii_lowercase(), text.to_ascii_lowercase());
+    let mut parts = pattern.split('*');
+    let (first, last) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
+    let middle = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    middle.and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+}
+
+/// The name most like the one typed.
+pub(crate) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
+    let typed: String = typed.to_lowercase().chars().take(80).collect();
+    let likeness =
+        |name: &str| strsim::normalized_damerau_levenshtein(&typed, name) + strsim::sorensen_dice(&typed, name);
+    names.map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |(_, name)| name)
+}
+
+/// Items with commas between, cut short after eight.
+pub(crate) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(8).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// Text from outside, made safe for a terminal and cut to a length.
+pub(crate) fn printable(text: &str, most: usize) -> String {
+    text.chars().take(most).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// A figure as reports give it: whole from 100 up, else to three significant digits.
+pub(crate) fn round(value: f64) -> f64 {
+    let scale = [(100.0, 1.0), (10.0, 10.0), (1.0, 100.0)].iter().find(|(from, _)| value.abs() >= *from);
+    let scale = scale.map_or(1000.0, |&(_, scale)| scale);
+    (value * scale).round() / scale
+}

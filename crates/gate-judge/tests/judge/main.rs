@@ -1,0 +1,3 @@
+//! The judge from outside, in one binary so that mutation testing stays quick.
+
+mod limits;
