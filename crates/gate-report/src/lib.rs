@@ -3,6 +3,8 @@
 //! Each format has one place through which all of its text passes, and that place calls [`text::clean`]. So a view
 //! built from [`screen::Screen`], [`junit::document`], [`metrics::Metrics`] or a template takes outside text as it is.
 
+pub mod chart;
+pub mod html;
 pub mod json;
 pub mod junit;
 pub mod metrics;

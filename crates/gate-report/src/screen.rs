@@ -82,6 +82,11 @@ impl Screen {
         self.hang(&format!("{:LABEL_COLUMNS$}", format!("  {} ", clean(label))), text);
     }
 
+    /// Text under a heading of four letters.
+    pub fn indented(&mut self, text: &str) {
+        self.hang("      ", text);
+    }
+
     /// Text from the left margin.
     pub fn paragraph(&mut self, text: &str) {
         self.hang("", text);

@@ -1,10 +1,12 @@
 //! A node's report for someone standing at its rack: the verdict, then what to fix, then the figures.
 
+use std::collections::BTreeSet;
+
 use gate_judge::{Cause, Check, GpuSummary, Report, Status};
 
 use crate::{
     screen::{Screen, Tone},
-    text::{count, figure},
+    text::figure,
     words,
 };
 
@@ -20,19 +22,22 @@ const HEADLINES: [(&str, &str); 8] = [
     ("thermal.gpu", "Temp"),
 ];
 
+/// Up to this many lines of a cause's evidence are shown as they are.
+const MOST_READINGS: usize = 4;
+
 /// The report as text of 80 columns.
 pub fn render(report: &Report, colour: bool) -> String {
     let mut screen = Screen::new(colour);
     let subject = format!("{}: {}", words::host(report), words::suite_and_scope(report));
     screen.heading(report.verdict, &report.verdict.word().to_uppercase(), &subject);
-    about(&mut screen, report);
+    screen.paragraph(&words::occasion(report));
     for cause in report.causes.iter().filter(|cause| cause.status > Status::Warn) {
         screen.gap();
-        in_full(&mut screen, report, cause);
+        in_full(&mut screen, cause);
     }
     screen.gap();
     for cause in report.causes.iter().filter(|cause| cause.status <= Status::Warn) {
-        screen.heading(cause.status, "WARN", &cause.summary);
+        in_brief(&mut screen, cause);
     }
     screen.gap();
     for note in &report.notes {
@@ -41,30 +46,42 @@ pub fn render(report: &Report, colour: bool) -> String {
     screen.gap();
     headlines(&mut screen, report);
     screen.gap();
-    screen.paragraph(&format!("{}: {}", count(report.checks.len(), "check"), words::tally(report)));
+    screen.paragraph(&words::tally(report));
     screen.finish()
 }
 
-fn about(screen: &mut Screen, report: &Report) {
-    let mut parts = words::models(report);
-    parts.extend(report.profile.as_ref().map(|name| format!("profile {name}")));
-    parts.extend(report.started.clone());
-    parts.extend((report.duration_ms > 0).then(|| words::duration(report.duration_ms)));
-    if !parts.is_empty() {
-        screen.paragraph(&parts.join(", "));
-    }
-}
-
-fn in_full(screen: &mut Screen, _report: &Report, cause: &Cause) {
+fn in_full(screen: &mut Screen, cause: &Cause) {
     screen.heading(cause.status, &cause.status.word().to_uppercase(), &cause.summary);
     screen.field("Part", &cause.part);
     screen.field("Where", &cause.location);
-    for (at, line) in cause.evidence.iter().enumerate() {
+    for (at, line) in readings(cause).iter().enumerate() {
         screen.field(if at == 0 { "Found" } else { "" }, line);
     }
     screen.field("Next step", &cause.next_step);
     if let Some(test) = &cause.to_tell_apart {
         screen.field("To be sure", test);
+    }
+}
+
+/// A cause's evidence. Where there is much, the first line of each check stands for that check's other GPUs.
+fn readings(cause: &Cause) -> Vec<String> {
+    let mut lines = cause.evidence.clone();
+    if lines.len() > MOST_READINGS {
+        let mut seen = BTreeSet::new();
+        lines.retain(|line| {
+            let check = cause.checks.iter().find(|&id| line.split([' ', ':', ',']).next() == Some(id));
+            check.is_some_and(|id| seen.insert(id)) || line == &cause.evidence[0]
+        });
+        lines.extend((lines.len() < cause.evidence.len()).then(|| "More like these are in the full report.".into()));
+    }
+    lines
+}
+
+fn in_brief(screen: &mut Screen, cause: &Cause) {
+    let place = if cause.gpus.is_empty() { String::new() } else { format!(" ({})", cause.location) };
+    screen.heading(cause.status, "WARN", &format!("{}{place}", cause.summary));
+    if let Some(line) = cause.evidence.first() {
+        screen.indented(line);
     }
 }
 

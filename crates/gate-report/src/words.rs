@@ -5,7 +5,7 @@ use gate_judge::{Cause, Check, GpuSummary, Report, Scope, Status};
 use crate::text::{count, figure, figure_and_limit};
 
 /// The most serious first.
-pub const STATUSES: [Status; 5] = [Status::Fail, Status::Unmeasured, Status::Warn, Status::Pass, Status::Skipped];
+const STATUSES: [Status; 5] = [Status::Fail, Status::Unmeasured, Status::Warn, Status::Pass, Status::Skipped];
 
 pub fn host(report: &Report) -> &str {
     report.host.as_deref().unwrap_or("unnamed node")
@@ -20,8 +20,17 @@ pub fn suite_and_scope(report: &Report) -> String {
     format!("suite {}, {scope}", report.suite)
 }
 
+/// What was tested, when and for how long.
+pub fn occasion(report: &Report) -> String {
+    let mut parts = models(report);
+    parts.extend(report.profile.as_ref().map(|name| format!("profile {name}")));
+    parts.extend(report.started.clone());
+    parts.extend((report.duration_ms > 0).then(|| duration(report.duration_ms)));
+    parts.join(", ")
+}
+
 /// `8 x NVIDIA H200`, for each model.
-pub fn models(report: &Report) -> Vec<String> {
+fn models(report: &Report) -> Vec<String> {
     let mut names: Vec<_> = report.gpus.iter().map(|gpu| gpu.name.as_deref()).collect();
     names.sort_unstable();
     let model = |same: &[Option<&str>]| match same[0] {
@@ -31,19 +40,28 @@ pub fn models(report: &Report) -> Vec<String> {
     names.chunk_by(PartialEq::eq).map(model).collect()
 }
 
-/// `2 fail, 30 pass`.
+/// `32 checks: 2 fail, 30 pass`.
 pub fn tally(report: &Report) -> String {
     let of = |status: Status| match report.checks.iter().filter(|check| check.status == status).count() {
         0 => None,
         number => Some(format!("{number} {}", status.word())),
     };
-    STATUSES.into_iter().filter_map(of).collect::<Vec<_>>().join(", ")
+    let counts: Vec<_> = STATUSES.into_iter().filter_map(of).collect();
+    format!("{}: {}", count(report.checks.len(), "check"), counts.join(", "))
 }
 
-pub fn duration(ms: u64) -> String {
+fn duration(ms: u64) -> String {
     match ms {
         ..120_000 => format!("{} s", figure(ms as f64 / 1e3)),
         _ => format!("{} min {} s", ms / 60_000, ms / 1000 % 60),
+    }
+}
+
+/// `GPU 3, 0000:17:00.0`.
+pub fn name(gpu: &GpuSummary) -> String {
+    match gpu.index {
+        Some(index) => format!("GPU {index}, {}", gpu.pci),
+        None => format!("GPU {}", gpu.pci),
     }
 }
 
@@ -78,4 +96,12 @@ pub fn explains(cause: &Cause, check: &Check) -> bool {
     check.status >= Status::Warn
         && cause.checks.contains(&check.id)
         && check.gpu.as_ref().is_none_or(|pci| cause.gpus.contains(pci))
+}
+
+pub fn checks_of<'a>(report: &'a Report, gpu: &'a GpuSummary) -> impl Iterator<Item = &'a Check> {
+    report.checks.iter().filter(|check| check.gpu.as_ref() == Some(&gpu.pci))
+}
+
+pub fn worst(report: &Report, gpu: &GpuSummary) -> Status {
+    checks_of(report, gpu).map(|check| check.status).max().unwrap_or(Status::Skipped)
 }

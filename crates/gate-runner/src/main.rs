@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod console;
 mod exit;
+mod judging;
 mod out_dir;
 
 use std::{panic, process::ExitCode};

@@ -1,13 +1,24 @@
 //! The commands. Each is a module with its `Args` and a `run`, whose error is printed and exits 2.
 
+mod explain;
+mod init;
+
 use std::process::ExitCode;
 
 /// A variant's comment is its line in `--help`.
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print a commented limits file
+    Init(init::Args),
+    /// Say what a check measures and what to do when it fails, or what an Xid means
+    Explain(explain::Args),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Init(args) => init::run(args),
+            Self::Explain(args) => explain::run(args),
+        }
     }
 }

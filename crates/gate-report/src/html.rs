@@ -1,0 +1,100 @@
+//! `report.html`: one file with no script and nothing to fetch. Any page extends `templates/page.html`.
+
+mod checks;
+mod load;
+mod roofline;
+mod sm_map;
+mod topology;
+mod transfer;
+mod tree;
+
+use std::fmt::{self, Display};
+
+use askama::{
+    Template,
+    filters::{Escaper, Html},
+};
+use gate_evidence::{Evidence, Gpu};
+use gate_judge::{GpuSummary, Measurement, Report};
+
+use crate::{
+    chart::{Chart, Size},
+    text::clean,
+    words,
+};
+
+/// The escaper of every template, named in `askama.toml`.
+#[derive(Debug, Clone, Copy)]
+pub struct Inert;
+
+impl Escaper for Inert {
+    fn write_escaped_str<W: fmt::Write>(&self, out: W, text: &str) -> fmt::Result {
+        Html.write_escaped_str(out, &clean(text))
+    }
+}
+
+#[derive(Template)]
+#[template(path = "node.html")]
+struct Page<'a> {
+    report: &'a Report,
+    tree: Option<tree::Tree>,
+    load: Vec<(String, [Chart; 3])>,
+    transfer: Vec<Chart>,
+    sms: Vec<sm_map::SmMap>,
+    roofline: Vec<Chart>,
+    checks: checks::Checks<'a>,
+    setup: Vec<(&'static str, String)>,
+}
+
+/// A GPU of the report, with what was measured on it.
+struct Subject<'a> {
+    summary: &'a GpuSummary,
+    gpu: &'a Gpu,
+    figures: Vec<&'a Measurement>,
+    report: &'a Report,
+}
+
+impl Subject<'_> {
+    fn name(&self) -> String {
+        words::name(self.summary)
+    }
+
+    /// A figure as the checks take it, so that a chart never disagrees with a table.
+    fn figure(&self, name: &str) -> Option<f64> {
+        self.figures.iter().find(|figure| figure.name == name).map(|figure| figure.value)
+    }
+
+    /// The limit of a check, if it is in the unit that a chart draws.
+    fn limit(&self, id: &str, unit: &str) -> Option<f64> {
+        let mut checks = words::checks_of(self.report, self.summary);
+        checks.find(|check| check.id == id && check.unit.as_deref() == Some(unit))?.limit
+    }
+}
+
+/// The page of a node. A section for which the evidence holds nothing is left out.
+pub fn render(report: &Report, evidence: &Evidence) -> askama::Result<String> {
+    let figures = gate_judge::measurements(evidence);
+    let mut subjects = Vec::new();
+    for summary in &report.gpus {
+        if let Some((pci, gpu)) = summary.pci.parse().ok().and_then(|pci| evidence.gpus.get_key_value(&pci)) {
+            let figures = figures.iter().filter(|figure| figure.gpu == *pci).collect();
+            subjects.push(Subject { summary, gpu, figures, report });
+        }
+    }
+    let size = if subjects.len() > 1 { Size::Third } else { Size::Wide };
+    let page = Page {
+        report,
+        tree: tree::Tree::draw(&topology::roots(report, evidence)),
+        load: load::charts(&subjects, size),
+        transfer: transfer::charts(&subjects, size),
+        sms: subjects.iter().filter_map(|subject| sm_map::SmMap::of(subject, size)).collect(),
+        roofline: roofline::charts(&subjects, size),
+        checks: checks::Checks::of(report),
+        setup: gate_judge::setup(evidence),
+    };
+    page.render()
+}
+
+fn or_dash(value: &Option<impl Display>) -> String {
+    value.as_ref().map_or("–".into(), ToString::to_string)
+}

@@ -1,0 +1,102 @@
+//! What every command that judges has in common: its flags, its limits, and telling the verdict.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+use gate_evidence::Evidence;
+use gate_judge::{LARGEST_LIMITS, Limits, Report};
+use gate_report::{html, json, junit, metrics, terminal, text::clean};
+
+use crate::{
+    console, exit,
+    out_dir::{self, OutDir},
+};
+
+#[derive(Debug, clap::Args)]
+pub struct JudgeArgs {
+    /// A limits file, which needs only the keys that it changes; none is read unless it is named here
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The profile of the limits file to apply [default: the one that matches the DMI product name]
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// Write junit.xml, report.json, report.html and metrics.prom to this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Print the report as JSON, and nothing else, on standard output
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl JudgeArgs {
+    /// The folder that `--out` names, cleared of old reports. Call it first, before the limits or the input can fail.
+    pub fn out_dir(&self) -> anyhow::Result<Option<OutDir>> {
+        self.out.as_deref().map(OutDir::prepare).transpose()
+    }
+
+    /// The built-in limits, changed by `--config` and `--profile`.
+    pub fn limits(&self) -> anyhow::Result<Limits> {
+        let limits = match &self.config {
+            Some(path) => {
+                let name = path.display().to_string();
+                let bytes = read_limits(path).with_context(|| format!("cannot read the limits file {name}"))?;
+                Limits::parse(&name, &bytes)?
+            }
+            None => Limits::builtin(),
+        };
+        Ok(match &self.profile {
+            Some(name) => limits.with_profile(name)?,
+            None => limits,
+        })
+    }
+}
+
+/// One byte past the limit is enough for the parser to refuse, so `/dev/zero` or a misplaced log is not read whole.
+fn read_limits(path: &Path) -> anyhow::Result<Vec<u8>> {
+    ensure!(!path.is_dir(), "it is a folder");
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_LIMITS as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Judges, writes the reports, prints the verdict and gives its exit code.
+pub fn publish(evidence: &Evidence, limits: &Limits, out: Option<&OutDir>, json: bool) -> anyhow::Result<ExitCode> {
+    let report = gate_judge::judge(evidence, limits);
+    tracing::debug!(verdict = report.verdict.word(), checks = report.checks.len(), "judged");
+    let written = out.map(|out| write(&report, evidence, out)).transpose();
+    let text = if json { json::render(&report)? } else { terminal::render(&report, console::colour(&io::stdout())) };
+    deliver(&text, json, written)?;
+    Ok(exit::of(report.verdict))
+}
+
+/// Prints a report once its files have been tried, so that a full disk does not lose the verdict and a reader that
+/// has gone does not lose the files. It is an error if the files were not written, or if the JSON reached no one.
+pub fn deliver(text: &str, json: bool, written: anyhow::Result<Option<&OutDir>>) -> anyhow::Result<()> {
+    let place = match &written {
+        Ok(Some(out)) if !json => clean(&format!("Reports are in {}", out.path().display())) + "\n",
+        _ => String::new(),
+    };
+    let printed = console::print(&format!("{text}{place}")).context("cannot write the report to standard output");
+    match (written?, printed) {
+        (None, Err(error)) if json => return Err(error),
+        (_, Err(error)) => console::say(&format!("warning: {error:#}")),
+        (_, Ok(())) => {}
+    }
+    Ok(())
+}
+
+/// `report.json` comes last: where it is, the others are.
+fn write<'a>(report: &Report, evidence: &Evidence, out: &'a OutDir) -> anyhow::Result<&'a OutDir> {
+    out.replace_all(&[
+        (out_dir::JUNIT, &junit::render(report)?),
+        (out_dir::HTML, html::render(report, evidence)?.as_bytes()),
+        (out_dir::METRICS, metrics::render(report).as_bytes()),
+        (out_dir::JSON, json::render(report)?.as_bytes()),
+    ])?;
+    Ok(out)
+}
