@@ -31,13 +31,14 @@ pub fn render(report: &Report, colour: bool) -> String {
     let subject = format!("{}: {}", words::host(report), words::suite_and_scope(report));
     screen.heading(report.verdict, &report.verdict.word().to_uppercase(), &subject);
     screen.paragraph(&words::occasion(report));
-    for cause in report.causes.iter().filter(|cause| cause.status > Status::Warn) {
+    let (serious, warnings): (Vec<_>, _) = words::alike(report).into_iter().partition(|it| it[0].status > Status::Warn);
+    for causes in serious {
         screen.gap();
-        in_full(&mut screen, cause);
+        in_full(&mut screen, &causes);
     }
     screen.gap();
-    for cause in report.causes.iter().filter(|cause| cause.status <= Status::Warn) {
-        in_brief(&mut screen, cause);
+    for causes in warnings {
+        in_brief(&mut screen, &causes);
     }
     screen.gap();
     for note in &report.notes {
@@ -50,37 +51,50 @@ pub fn render(report: &Report, colour: bool) -> String {
     screen.finish()
 }
 
-fn in_full(screen: &mut Screen, cause: &Cause) {
-    screen.heading(cause.status, &cause.status.word().to_uppercase(), &cause.summary);
-    screen.field("Part", &cause.part);
-    screen.field("Where", &cause.location);
-    for (at, line) in readings(cause).iter().enumerate() {
+/// The first of like causes with all its readings, and the others with their first where that is news.
+fn in_full(screen: &mut Screen, causes: &[&Cause]) {
+    let first = causes[0];
+    screen.heading(first.status, &first.status.word().to_uppercase(), &first.summary);
+    screen.field("Part", &first.part);
+    screen.field("Where", &first.location);
+    for (at, line) in readings(first).into_iter().enumerate() {
         screen.field(if at == 0 { "Found" } else { "" }, line);
     }
-    screen.field("Next step", &cause.next_step);
-    if let Some(test) = &cause.to_tell_apart {
+    for other in &causes[1..] {
+        screen.field("Also at", &other.location);
+        if let Some(line) = other.evidence.first().filter(|line| !first.evidence.contains(line)) {
+            screen.field("", line);
+        }
+    }
+    screen.field("Next step", &first.next_step);
+    if let Some(test) = &first.to_tell_apart {
         screen.field("To be sure", test);
     }
 }
 
 /// A cause's evidence. Where there is much, the first line of each check stands for that check's other GPUs.
-fn readings(cause: &Cause) -> Vec<String> {
-    let mut lines = cause.evidence.clone();
-    if lines.len() > MOST_READINGS {
-        let mut seen = BTreeSet::new();
-        lines.retain(|line| {
-            let check = cause.checks.iter().find(|&id| line.split([' ', ':', ',']).next() == Some(id));
-            check.is_some_and(|id| seen.insert(id)) || line == &cause.evidence[0]
-        });
-        lines.extend((lines.len() < cause.evidence.len()).then(|| "More like these are in the full report.".into()));
+fn readings(cause: &Cause) -> Vec<&str> {
+    let mut seen = BTreeSet::new();
+    let mut lines = Vec::new();
+    for line in &cause.evidence {
+        let check = cause.checks.iter().find(|&id| line.split([' ', ':', ',']).next() == Some(id));
+        if check.is_some_and(|id| seen.insert(id)) || lines.is_empty() || cause.evidence.len() <= MOST_READINGS {
+            lines.push(line.as_str());
+        }
     }
+    lines.extend((lines.len() < cause.evidence.len()).then_some("The full report has more like these."));
     lines
 }
 
-fn in_brief(screen: &mut Screen, cause: &Cause) {
-    let place = if cause.gpus.is_empty() { String::new() } else { format!(" ({})", cause.location) };
-    screen.heading(cause.status, "WARN", &format!("{}{place}", cause.summary));
-    if let Some(line) = cause.evidence.first() {
+fn in_brief(screen: &mut Screen, causes: &[&Cause]) {
+    let gpus: Vec<_> = causes.iter().flat_map(|cause| &cause.gpus).map(String::as_str).collect();
+    let place = match gpus.len() {
+        0 => String::new(),
+        1..=3 => format!(" ({})", gpus.join(", ")),
+        many => format!(" ({many} GPUs)"),
+    };
+    screen.heading(Status::Warn, "WARN", &format!("{}{place}", causes[0].summary));
+    if let Some(line) = causes[0].evidence.first() {
         screen.indented(line);
     }
 }

@@ -92,6 +92,19 @@ pub fn value_and_limit(check: &Check) -> (Option<String>, Option<String>) {
     (value.map(with_unit), limit.map(with_unit))
 }
 
+/// The causes in their order, with those that differ only in place and readings together. No group is empty.
+pub fn alike(report: &Report) -> Vec<Vec<&Cause>> {
+    let same = |a: &Cause, b: &Cause| (&a.kind, a.status, &a.next_step) == (&b.kind, b.status, &b.next_step);
+    let mut groups: Vec<Vec<&Cause>> = Vec::new();
+    for cause in &report.causes {
+        match groups.iter_mut().find(|group| same(group[0], cause)) {
+            Some(group) => group.push(cause),
+            None => groups.push(vec![cause]),
+        }
+    }
+    groups
+}
+
 pub fn explains(cause: &Cause, check: &Check) -> bool {
     check.status >= Status::Warn
         && cause.checks.contains(&check.id)

@@ -1,8 +1,9 @@
 //! The command line.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use clap::{ArgAction, Parser};
+use signal_hook::consts::SIGXFSZ;
 
 use crate::{commands::Command, console, exit};
 
@@ -21,5 +22,7 @@ struct Cli {
 pub fn run() -> anyhow::Result<ExitCode> {
     let cli = Cli::parse();
     console::start_logging(cli.verbose);
+    // Past `ulimit -f`, a write should fail as on a full disk, and not end us with no verdict.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     cli.command.run()
 }
