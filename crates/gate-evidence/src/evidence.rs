@@ -32,6 +32,8 @@ pub struct Evidence {
     pub finished: bool,
     /// The first sign that part of the input is missing or unreadable.
     pub damage: Option<String>,
+    /// What the reader of a saved input has to say of it.
+    pub notes: Vec<String>,
     /// The time of the latest record.
     pub duration_ms: u64,
 }

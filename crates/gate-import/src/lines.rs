@@ -5,6 +5,7 @@ use std::io::{self, Read};
 
 use memchr::{memchr2, memrchr2};
 
+use crate::Error;
 use crate::error::past_limit;
 
 const LONGEST_LINE: usize = 1 << 20;
@@ -17,7 +18,7 @@ const READ_SIZE: usize = 128 << 10;
 
 /// Gives `each` all of `input`, in blocks that end where a line does. Only the last block can lack a line end.
 /// What was read before an error is given too.
-pub(crate) fn in_blocks(mut input: impl Read, mut each: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn in_blocks(mut input: impl Read, mut each: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
     let mut buffer = vec![0; LONGEST_LINE + READ_SIZE];
     let (mut held, mut zeros) = (0, 0);
     loop {
@@ -25,7 +26,7 @@ pub(crate) fn in_blocks(mut input: impl Read, mut each: impl FnMut(&[u8]) -> io:
             Ok(0) => return each(&buffer[..held]),
             Ok(read) => held + read,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            Err(error) => return each(&buffer[..held]).and(Err(error)),
+            Err(error) => return each(&buffer[..held]).and(Err(error.into())),
         };
         if let Some(at) = memrchr2(b'\n', b'\r', &buffer[held..end]) {
             let whole = held + at + 1;
@@ -44,13 +45,13 @@ pub(crate) fn in_blocks(mut input: impl Read, mut each: impl FnMut(&[u8]) -> io:
             return Err(long_line());
         }
         if zeros > MOST_ZERO_BYTES {
-            return Err(past_limit(format!("it holds more than {} MiB of zero bytes", MOST_ZERO_BYTES >> 20)));
+            return Err(past_limit(format!("it holds more than {} MiB of zero bytes", MOST_ZERO_BYTES >> 20)).into());
         }
     }
 }
 
-fn long_line() -> io::Error {
-    past_limit(format!("a line is longer than the limit of {} MiB", LONGEST_LINE >> 20))
+fn long_line() -> Error {
+    past_limit(format!("a line is longer than the limit of {} MiB", LONGEST_LINE >> 20)).into()
 }
 
 pub(crate) fn is_line_end(byte: &u8) -> bool {
@@ -90,6 +91,11 @@ pub(crate) fn visible(line: &[u8]) -> Cow<'_, str> {
         }
     }
     shown.into()
+}
+
+/// At most `bytes` of `text`.
+pub(crate) fn clipped(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
 }
 
 /// The first word of `text` and what follows it.

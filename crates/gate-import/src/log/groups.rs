@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use gate_evidence::{Link, LogKind, Pci};
 
 use super::stamp::When;
+use crate::lines::clipped;
 
 /// Past this many groups, new ones lose their host and address. No event is lost.
 const MOST_GROUPS: usize = 4096;
@@ -78,7 +79,7 @@ impl Groups {
             _ => &[],
         };
         let place = *self.places.entry(key).or_insert_with(|| {
-            let text = text[..text.floor_char_boundary(LONGEST_TEXT)].into();
+            let text = clipped(text, LONGEST_TEXT).into();
             self.all.push(Group { key, text, after: cascade.to_vec(), bursts: Vec::new() });
             self.all.len() - 1
         });

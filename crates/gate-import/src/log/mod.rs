@@ -38,10 +38,13 @@ static WANTED: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let pcie =
         ["AER:", "AER\x1b", "DPC:", "PCIe Bus", "PCIe band", "PCIe\x1b", "[10de:", "PCI bridge", "Hardware Error"];
     let journal_bytes = ["GE\":[", "GE\": [", "GE\" : ["];
-    let listings = ["kern.log", "g/messages", "g/syslog", "journalctl", "dmesg", Headings::RULE];
+    let listings = ["kern.log", "g/messages", "g/syslog", "journalctl", "dmesg", BUG_REPORT, Headings::RULE];
     let strings = [&drivers[..], &pcie, &journal_bytes, &listings].concat();
     AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(strings).expect("fixed strings")
 });
+
+/// What follows "Start of" in the first lines of a bug report, and "End of" in its last.
+const BUG_REPORT: &str = "NVIDIA bug report log file";
 
 /// Every line of this many bytes is parsed, to learn what kind of log it is.
 const STUDIED_BYTES: usize = 16 << 10;
@@ -83,6 +86,7 @@ struct Seen {
     kernel_line: bool,
     program_line: bool,
     relative_stamps: bool,
+    open_bug_reports: i64,
     no_year: bool,
     no_zone: bool,
     bytes: usize,
@@ -154,11 +158,14 @@ impl<'a> Scanner<'a> {
             self.block(block);
             Ok(())
         });
-        read.or_else(|error| self.broke_off(error))
+        match read {
+            Err(Error::Io(error)) => self.broke_off(error),
+            read => read,
+        }
     }
 
     /// An input past a limit is refused, unless that would lose an event.
-    pub(crate) fn broke_off(&mut self, error: std::io::Error) -> Result<(), Error> {
+    fn broke_off(&mut self, error: std::io::Error) -> Result<(), Error> {
         let refused = error.kind() == std::io::ErrorKind::FileTooLarge || !self.seen.kernel_line;
         if refused && self.groups.all.is_empty() {
             return Err(error.into());
@@ -200,6 +207,10 @@ impl<'a> Scanner<'a> {
             self.heading = Some(hosts);
         }
         let line = Line::parse(text);
+        if let Some((which, _)) = line.message.split_once(" of ").filter(|(_, rest)| rest.starts_with(BUG_REPORT)) {
+            self.seen.open_bug_reports += i64::from(which == "Start") - i64::from(which == "End");
+            self.hosts.only_one |= line.host.is_none();
+        }
         let message = line.message.trim_start_matches(['[', '\x1e']);
         if line.writer == Writer::Unknown && message.starts_with("{\"") {
             match journal::Entry::parse(message) {
@@ -307,6 +318,11 @@ impl<'a> Scanner<'a> {
         if lines > 0 {
             self.groups.add(key, text, when, lines);
         }
+    }
+
+    /// Says so if a bug report began and has not ended.
+    pub(crate) fn cut_bug_report(&self) -> Option<String> {
+        (self.seen.open_bug_reports > 0).then(|| "the bug report is cut short: its last line is missing".into())
     }
 
     fn note_cut(&mut self, what: &str) {

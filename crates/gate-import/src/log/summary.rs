@@ -38,7 +38,7 @@ impl Scanner<'_> {
             wrapped: false,
             ends_before_since: self.options.booted.is_none()
                 && self.seen.last.wall.zip(self.options.since).is_some_and(|(last, since)| last < since.at),
-            cut: self.seen.cut,
+            cut: self.seen.cut.take().or_else(|| self.cut_bug_report()),
             hosts: self.hosts.names,
             notes,
             events,

@@ -1,0 +1,163 @@
+//! What one call of `nvidia-smi` printed, before its values are interpreted.
+
+use gate_evidence::{Absence, Pci, Why};
+
+use super::field::Field;
+use crate::lines::{clipped, number};
+
+/// Enough for thousands of processes on a GPU. Further processes are left out.
+const MOST_VALUES: usize = 10_000;
+const LONGEST_VALUE: usize = 256;
+
+/// The output of one call.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Query {
+    pub timestamp: Option<String>,
+    pub driver: Option<String>,
+    pub attached: Option<u32>,
+    pub gpus: Vec<Section>,
+    /// GPUs that it could not open.
+    pub unreachable: Vec<Unreachable>,
+    /// Why it could not ask the driver at all.
+    pub failure: Option<Absence>,
+    /// How it is cut short.
+    pub cut: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Unreachable {
+    pub index: Option<u32>,
+    pub pci: Option<Pci>,
+    pub why: Absence,
+}
+
+/// The part about one GPU.
+#[derive(Debug, Clone)]
+pub(super) struct Section {
+    pub pci: Pci,
+    pub values: Vec<(Field, String)>,
+    /// The keys, known or not, whose value is an error, each with that error.
+    pub errors: Vec<(String, &'static str)>,
+    /// The input ends inside it.
+    pub cut: bool,
+}
+
+pub(super) const LOST: &str = "GPU is lost";
+pub(super) const NEEDS_RESET: &str = "GPU requires reset";
+pub(super) const UNKNOWN_ERROR: &str = "Unknown Error";
+
+impl Section {
+    pub fn new(pci: Pci) -> Self {
+        Self { pci, values: Vec::new(), errors: Vec::new(), cut: false }
+    }
+
+    /// Takes a value. `headings` and `key` are in normal spelling.
+    pub fn add(&mut self, headings: &[String], key: &str, value: &str) {
+        let field = Field::find(headings, key);
+        // A process can have any name, an error's too.
+        let error = [LOST, NEEDS_RESET, UNKNOWN_ERROR].into_iter().find(|error| value.starts_with(error));
+        if let Some(error) = error.filter(|_| field != Some(Field::ProcessName) && self.errors.len() < MOST_VALUES) {
+            self.errors.push((clipped(key, LONGEST_VALUE).replace('_', " "), error));
+        }
+        if let Some(field) = field.filter(|_| self.values.len() < MOST_VALUES) {
+            self.values.push((field, clipped(value, LONGEST_VALUE).into()));
+        }
+    }
+
+    pub fn all(&self, field: Field) -> impl Iterator<Item = &str> {
+        self.values.iter().filter(move |value| value.0 == field).map(|value| value.1.as_str())
+    }
+
+    pub fn has(&self, field: Field) -> bool {
+        self.all(field).next().is_some()
+    }
+}
+
+impl Query {
+    /// Takes a value from above the GPUs. `key` is in normal spelling.
+    pub fn add(&mut self, key: &str, value: &str) {
+        let value = clipped(value, LONGEST_VALUE);
+        match key {
+            "timestamp" => self.timestamp = Some(value.into()),
+            // From 610 on a notice follows the version, and then a new key replaces it.
+            "driver_version" | "kmd_version" if value.starts_with(|c: char| c.is_ascii_digit()) => {
+                self.driver = value.split_whitespace().next().map(Into::into);
+            }
+            "attached_gpus" => self.attached = value.parse().ok(),
+            _ => {}
+        }
+    }
+
+    /// Takes the line if it is one of the errors that `nvidia-smi` prints in place of its output, or in the middle.
+    pub fn take_error(&mut self, line: &str) -> bool {
+        let absence = |why| Absence::new(why, format!("nvidia-smi: {}", clipped(line, LONGEST_VALUE)));
+        let denied = line.contains("Insufficient Permissions") || line.contains("blocked by the operating system");
+        if let Some(rest) = line.strip_prefix("Unable to determine the device handle for") {
+            // "GPU 0000:3B:00.0:", "GPU0000:3B:00.0:", "GPU1: 0000:3B:00.0:" or "GPU1:".
+            let words = rest.trim_start().trim_start_matches(['G', 'P', 'U', 'g', 'p', 'u']).split_whitespace();
+            let mut words = words.map(|word| word.trim_end_matches(':'));
+            self.unreachable.push(Unreachable {
+                index: words
+                    .clone()
+                    .next()
+                    .and_then(number)
+                    .filter(|(_, rest)| rest.is_empty())
+                    .map(|(index, _)| index),
+                pci: words.find_map(|word| word.parse().ok()),
+                why: absence(if denied { Why::Permission } else { Why::Lost }),
+            });
+        } else if line.starts_with("Failed to initialize NVML") {
+            // "Unknown Error" here is most often a container that has lost its device files, on a sound node.
+            let no_driver = ["mismatch", "Not Loaded", "Not Found"].iter().any(|cause| line.contains(cause));
+            let otherwise = if denied { Why::Permission } else { Why::Error };
+            self.failure = Some(absence(if no_driver { Why::NoDriver } else { otherwise }));
+        } else if line.starts_with("NVIDIA-SMI has failed") || line.starts_with("NVIDIA-SMI couldn't find") {
+            self.failure = Some(absence(Why::NoDriver));
+        } else if line == "No devices were found" {
+            self.attached.get_or_insert(0);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Whether it tells anything of the node's GPUs. The query of S-class units in a bug report does not.
+    pub fn has_content(&self) -> bool {
+        !self.gpus.is_empty() || !self.unreachable.is_empty() || self.failure.is_some() || self.attached == Some(0)
+    }
+
+    /// Whether `later` only adds to this, as `-i 1` does to `-i 0` and `-d ECC` to `-d POWER`.
+    pub fn agrees_with(&self, later: &Self) -> bool {
+        let agree = |ours: &Section, theirs: &Section| {
+            let mut fields: Vec<_> = theirs.values.iter().map(|value| value.0).take(200).collect();
+            fields.dedup();
+            fields.into_iter().all(|field| !ours.has(field) || ours.all(field).eq(theirs.all(field)))
+        };
+        self.failure.is_some() == later.failure.is_some()
+            && later
+                .gpus
+                .iter()
+                .all(|theirs| self.gpus.iter().all(|ours| ours.pci != theirs.pci || agree(ours, theirs)))
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        for mut theirs in later.gpus {
+            let Some(ours) = self.gpus.iter_mut().find(|ours| ours.pci == theirs.pci) else {
+                self.gpus.push(theirs);
+                continue;
+            };
+            theirs.values.retain(|value| !ours.has(value.0));
+            ours.values.extend(theirs.values);
+            ours.errors.extend(theirs.errors);
+        }
+        for theirs in later.unreachable {
+            if !self.unreachable.iter().any(|ours| (ours.index, ours.pci) == (theirs.index, theirs.pci)) {
+                self.unreachable.push(theirs);
+            }
+        }
+        self.timestamp = self.timestamp.take().or(later.timestamp);
+        self.driver = self.driver.take().or(later.driver);
+        self.attached = self.attached.or(later.attached);
+        self.cut = self.cut.take().or(later.cut);
+    }
+}
