@@ -29,7 +29,7 @@ macro_rules! telemetry {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
         /// One look at a GPU. `None` is a query that gave no value; the same reading in
         /// [`State`](crate::State) says why.
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
         pub struct Sample {
             /// When it was taken.
             pub ms: u64,

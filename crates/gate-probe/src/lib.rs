@@ -1,3 +1,12 @@
-//! Reads and loads this node: NVML, CUDA, sysfs and the kernel log.
+//! Reads and loads this node: NVML, CUDA, sysfs and the kernel log. It decides nothing, and holds all of the `unsafe`.
+#![expect(unsafe_code, reason = "this crate is the one that calls the driver and the kernel")]
 
+mod clock;
+pub mod cuda;
+mod host;
 pub mod kernel_log;
+pub mod nvml;
+pub mod process;
+
+pub use clock::Clock;
+pub use host::HostRoot;

@@ -1,0 +1,164 @@
+//! NVIDIA's devices on the PCI bus, and the path from each GPU to its root port.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use gate_evidence::{Absence, Aer, Bus, BusGpu, Iommu, Link, Pci, Port, Why};
+
+use super::{HostRoot, absence, read, read_number};
+
+const NVIDIA: u32 = 0x10de;
+const DISPLAY_CLASS: u32 = 0x03;
+const NVSWITCH_CLASS: u32 = 0x0680;
+
+impl HostRoot {
+    /// Scans the bus.
+    pub fn bus(&self) -> Result<Bus, Absence> {
+        let devices = self.0.join("sys/bus/pci/devices");
+        let unreadable = |error| Absence::new(Why::Error, format!("{} cannot be read: {error}", devices.display()));
+        let mut bus = Bus::default();
+        for entry in fs::read_dir(&devices).map_err(unreadable)? {
+            let device = entry.map_err(unreadable)?.path();
+            let (Some(pci), Some(NVIDIA)) = (address(&device), read_hex(&device.join("vendor"))) else { continue };
+            match read_hex(&device.join("class")).unwrap_or(0) >> 8 {
+                NVSWITCH_CLASS => bus.nvswitches += 1,
+                // A virtual function is a share of a GPU that is already counted.
+                class if class >> 8 == DISPLAY_CLASS && !device.join("physfn").exists() => bus.gpus.push(self.gpu(pci)),
+                _ => {}
+            }
+        }
+        bus.gpus.sort_by_key(|gpu| gpu.pci);
+        Ok(bus)
+    }
+
+    /// The GPU and each bridge above it, as they are now.
+    pub fn path(&self, gpu: Pci) -> Vec<Port> {
+        let device = fs::canonicalize(self.device(gpu)).unwrap_or_default();
+        device.ancestors().map_while(|folder| Some(port(address(folder)?, folder))).collect()
+    }
+
+    pub(super) fn device(&self, pci: Pci) -> PathBuf {
+        self.0.join(format!("sys/bus/pci/devices/{pci}"))
+    }
+
+    fn gpu(&self, pci: Pci) -> BusGpu {
+        let device = self.device(pci);
+        let path = self.path(pci);
+        let driver = fs::read_link(device.join("driver")).ok();
+        BusGpu {
+            pci,
+            device_id: read_hex(&device.join("device")).unwrap_or(0) as u16,
+            driver: driver.and_then(|link| Some(link.file_name()?.to_string_lossy().into_owned())),
+            responding: config_word(&device, 0) != Some(u32::MAX),
+            numa_node: read_number(&device.join("numa_node")),
+            slot: self.slot(&path),
+            iommu: iommu(&device).into(),
+            path,
+        }
+    }
+
+    /// A slot holds the device at its address, and the GPU is often behind a switch that sits there.
+    fn slot(&self, path: &[Port]) -> Option<String> {
+        let slots: Vec<_> = fs::read_dir(self.0.join("sys/bus/pci/slots")).ok()?.flatten().collect();
+        path.iter().find_map(|port| {
+            let address = port.pci.without_function();
+            let holds = |slot: &&fs::DirEntry| read(&slot.path().join("address")).is_ok_and(|held| held == address);
+            Some(slots.iter().find(holds)?.file_name().to_string_lossy().into_owned())
+        })
+    }
+}
+
+fn address(folder: &Path) -> Option<Pci> {
+    folder.file_name()?.to_str()?.parse().ok()
+}
+
+fn read_hex(path: &Path) -> Option<u32> {
+    u32::from_str_radix(read(path).ok()?.trim_start_matches("0x"), 16).ok()
+}
+
+fn port(pci: Pci, folder: &Path) -> Port {
+    let link = |which: &str| Link {
+        generation: read(&folder.join(format!("{which}_link_speed"))).ok().and_then(|speed| generation(&speed)),
+        // A device that does not answer reads as 63 lanes, and one with no link capability as 255.
+        width: read_number(&folder.join(format!("{which}_link_width"))).filter(|&lanes| lanes <= 32),
+    };
+    Port { pci, link: link("current"), max: link("max"), acs_redirect: acs_redirect(folder), aer: aer(folder) }
+}
+
+/// The kernel writes `16.0 GT/s PCIe`, and older ones `8 GT/s`.
+fn generation(speed: &str) -> Option<u32> {
+    let rate: f64 = speed.split_whitespace().next()?.parse().ok()?;
+    (1..).zip([2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0]).find(|&(_, known)| known == rate).map(|(number, _)| number)
+}
+
+fn aer(folder: &Path) -> Option<Aer> {
+    let total = |file: &str| -> Option<u64> {
+        let counts = read(&folder.join(file)).ok()?;
+        counts.lines().find(|line| line.starts_with("TOTAL_ERR_"))?.split_whitespace().nth(1)?.parse().ok()
+    };
+    let uncorrected = total("aer_dev_nonfatal")?.saturating_add(total("aer_dev_fatal")?);
+    Some(Aer { corrected: total("aer_dev_correctable")?, uncorrected })
+}
+
+fn iommu(device: &Path) -> Result<Iommu, Absence> {
+    let group = device.join("iommu_group");
+    if !group.try_exists().map_err(|error| absence(&group, &error))? {
+        return Ok(Iommu::Off);
+    }
+    Ok(if read(&group.join("type"))? == "identity" { Iommu::Passthrough } else { Iommu::Translated })
+}
+
+/// Walks the extended capabilities to ACS. Users other than root can read only the first 64 bytes.
+fn acs_redirect(folder: &Path) -> Option<bool> {
+    const ACS: u32 = 0x000d;
+    const REQUEST_AND_COMPLETION_REDIRECT: u32 = 0b1100 << 16;
+    let mut offset = 0x100;
+    // The bound ends a list that loops.
+    for _ in 0..64 {
+        let header = config_word(folder, offset)?;
+        if header & 0xffff == ACS {
+            return Some(config_word(folder, offset + 4)? & REQUEST_AND_COMPLETION_REDIRECT != 0);
+        }
+        offset = u64::from(header >> 20 & 0xffc);
+        if offset < 0x100 {
+            return Some(false);
+        }
+    }
+    None
+}
+
+fn config_word(folder: &Path, offset: u64) -> Option<u32> {
+    let mut word = [0; 4];
+    File::open(folder.join("config")).ok()?.read_exact_at(&mut word, offset).ok()?;
+    Some(u32::from_le_bytes(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn speeds_are_read_in_old_and_new_spellings() {
+        let read = ["2.5 GT/s PCIe", "8 GT/s", "32.0 GT/s PCIe", "Unknown speed", ""].map(generation);
+        assert_eq!(read, [Some(1), Some(3), Some(5), None, None]);
+    }
+
+    #[test]
+    fn acs_is_found_behind_another_capability_and_unknown_without_root() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut config = vec![0_u8; 4096];
+        config[0x100..0x104].copy_from_slice(&0x1481_0001_u32.to_le_bytes());
+        config[0x148..0x150].copy_from_slice(&[0x0d, 0, 1, 0, 0x1f, 0, 0x1d, 0]);
+        let redirect = |config: &[u8]| {
+            fs::write(folder.path().join("config"), config).unwrap();
+            acs_redirect(folder.path())
+        };
+        assert_eq!(redirect(&config), Some(true));
+        assert_eq!(redirect(&config[..64]), None);
+        config[0x14e] = 0;
+        assert_eq!(redirect(&config), Some(false));
+    }
+}

@@ -1,0 +1,115 @@
+//! The host, as sysfs and procfs show it. None of this needs a driver.
+
+mod bus;
+mod numa;
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use gate_evidence::{Absence, Host, Why};
+pub(crate) use numa::node_of_memory;
+use rustix::process::{Resource, getrlimit};
+use serde::{Deserialize, Serialize};
+
+/// The folder that stands for `/` when reading `sys` and `proc`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HostRoot(pub PathBuf);
+
+impl HostRoot {
+    /// The host's identity and settings.
+    pub fn host(&self) -> Host {
+        let count = |path| self.read(path).map(|list| numa::parse_list(&list).len() as u32);
+        let chosen = |modes: String| modes.split(['[', ']']).nth(1).unwrap_or(&modes).to_owned();
+        Host {
+            kernel: self.read("proc/sys/kernel/osrelease").into(),
+            product: self.product().into(),
+            bios: self.read("sys/class/dmi/id/bios_version").into(),
+            machine: self.read("sys/class/dmi/id/product_uuid").into(),
+            kernel_module: self.read("sys/module/nvidia/version").into(),
+            cpus: count("sys/devices/system/cpu/online").into(),
+            numa_nodes: count("sys/devices/system/node/has_cpu").into(),
+            virtual_machine: self.is_virtual(),
+            confinement: self.confinement().map(String::from),
+            huge_pages: self.read("sys/kernel/mm/transparent_hugepage/enabled").map(chosen).into(),
+            governor: self.read("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor").into(),
+            locked_memory_bytes: Ok(getrlimit(Resource::Memlock).current.unwrap_or(u64::MAX)).into(),
+        }
+    }
+
+    /// The DMI product name, by which a profile is chosen.
+    pub fn product(&self) -> Result<String, Absence> {
+        self.read("sys/class/dmi/id/product_name")
+    }
+
+    /// An id that changes when the node restarts.
+    pub fn boot_id(&self) -> Option<String> {
+        self.read("proc/sys/kernel/random/boot_id").ok()
+    }
+
+    /// The node's name as its kernel has it.
+    pub fn name(&self) -> String {
+        let ours = |_| rustix::system::uname().nodename().to_string_lossy().into_owned();
+        self.read("proc/sys/kernel/hostname").unwrap_or_else(ours)
+    }
+
+    /// The name of a process, if it is in our namespace.
+    pub(crate) fn process_name(&self, pid: u32) -> Option<String> {
+        self.read(format!("proc/{pid}/comm")).ok()
+    }
+
+    /// Ticks that all CPUs have spent busy, and ticks in all.
+    pub(crate) fn cpu_ticks(&self) -> Result<(u64, u64), Absence> {
+        let stat = self.read("proc/stat")?;
+        let fields = stat.lines().next().unwrap_or_default().split_whitespace();
+        // The fields after the eighth count guests, which `user` and `nice` already hold.
+        let ticks: Vec<u64> = fields.skip(1).take(8).filter_map(|field| field.parse().ok()).collect();
+        let (all, idle) = (ticks.iter().sum::<u64>(), ticks.iter().skip(3).take(2).sum::<u64>());
+        Ok((all - idle, all))
+    }
+
+    /// x86 has a CPU flag for it. Arm has none, so there the firmware's name tells.
+    fn is_virtual(&self) -> bool {
+        let flagged = |cpus: String| cpus.split_whitespace().any(|word| word == "hypervisor");
+        let named = |name: String| ["KVM", "QEMU", "Virtual Machine", "VMware"].iter().any(|vm| name.contains(vm));
+        self.read("proc/cpuinfo").is_ok_and(flagged)
+            || self.read("sys/hypervisor/type").is_ok()
+            || self.product().is_ok_and(named)
+    }
+
+    /// sysfs shows every GPU of the host even where the driver is made to show only some.
+    fn confinement(&self) -> Option<&'static str> {
+        let set = |name| env::var_os(name).is_some();
+        if [".dockerenv", "run/.containerenv"].iter().any(|marker| self.0.join(marker).exists())
+            || ["NVIDIA_VISIBLE_DEVICES", "KUBERNETES_SERVICE_HOST"].into_iter().any(set)
+        {
+            Some("a container")
+        } else {
+            set("SLURM_JOB_ID").then_some("a Slurm job")
+        }
+    }
+
+    fn read(&self, path: impl AsRef<Path>) -> Result<String, Absence> {
+        read(&self.0.join(path))
+    }
+}
+
+/// A small text file, trimmed.
+fn read(path: &Path) -> Result<String, Absence> {
+    let bytes = fs::read(path).map_err(|error| absence(path, &error))?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+fn read_number<T: FromStr>(path: &Path) -> Option<T> {
+    read(path).ok()?.parse().ok()
+}
+
+fn absence(path: &Path, error: &io::Error) -> Absence {
+    match error.kind() {
+        io::ErrorKind::NotFound => Why::NotSupported.into(),
+        io::ErrorKind::PermissionDenied => Absence::new(Why::Permission, format!("{}: {error}", path.display())),
+        _ => Absence::new(Why::Error, format!("{}: {error}", path.display())),
+    }
+}

@@ -1,0 +1,105 @@
+//! What the driver says through NVML. Every call here can block for ever on a sick node, so only workers make them.
+
+mod nvlink;
+mod raw;
+mod state;
+mod watch;
+
+use gate_evidence::{Absence, Driver, Fabric, Identity, Pci, Why};
+use nvml_wrapper::{Device, Nvml, error::NvmlError};
+pub use watch::{Glance, XidEvents};
+
+use crate::HostRoot;
+
+/// The NVML library, started.
+pub struct Library(Nvml);
+
+impl Library {
+    /// Loads and starts the library.
+    pub fn open() -> Result<Self, Absence> {
+        Nvml::init().map(Self).map_err(|error| {
+            let detail = match error {
+                NvmlError::NoPermission => {
+                    return Absence::new(Why::Permission, "this user may not open /dev/nvidiactl and /dev/nvidia*");
+                }
+                NvmlError::LibloadingError(_) => "the driver's library libnvidia-ml.so.1 is not installed".into(),
+                NvmlError::DriverNotLoaded => "the NVIDIA kernel module is not loaded".into(),
+                NvmlError::LibRmVersionMismatch => "the driver's library and kernel module differ in version".into(),
+                other => format!("NVML does not start: {other}"),
+            };
+            Absence::new(Why::NoDriver, detail)
+        })
+    }
+
+    /// The driver's version and its count of GPUs.
+    pub fn driver(&self) -> Driver {
+        Driver { version: said(self.0.sys_driver_version()).into(), gpus: said(self.0.device_count()).into() }
+    }
+
+    /// The GPU at an index.
+    pub fn gpu(&self, index: u32, root: &HostRoot) -> Result<Monitor<'_>, Absence> {
+        let device = said(self.0.device_by_index(index))?;
+        let info = said(device.pci_info())?;
+        let pci = info.bus_id.parse().map_err(|error: String| Absence::new(Why::Error, error))?;
+        Ok(Monitor { device, index, pci, device_id: (info.pci_device_id >> 16) as u16, root: root.clone() })
+    }
+
+    /// Whether the driver has every GPU of the bus, and each has joined its fabric if it has one.
+    pub fn ready(&self, root: &HostRoot) -> Result<(), Absence> {
+        let not_yet = |what: String| Err(Absence::new(Why::NoDriver, what));
+        let count = said(self.0.device_count())?;
+        let on_bus = if root.host().confinement.is_some() { 0 } else { root.bus()?.gpus.len() };
+        if (count as usize) < on_bus.max(1) {
+            return not_yet(format!("the driver has {count} GPUs so far"));
+        }
+        for index in 0..count {
+            if let Ok(Fabric::NotStarted | Fabric::InProgress) = self.gpu(index, root)?.fabric() {
+                return not_yet(format!("GPU {index} has not joined the fabric"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One GPU, through NVML.
+pub struct Monitor<'a> {
+    device: Device<'a>,
+    index: u32,
+    /// Its address.
+    pub pci: Pci,
+    device_id: u16,
+    root: HostRoot,
+}
+
+impl Monitor<'_> {
+    /// Which GPU it is.
+    pub fn identity(&self) -> Identity {
+        let device = &self.device;
+        Identity {
+            index: Some(self.index),
+            name: said(device.name()).into(),
+            uuid: said(device.uuid()).into(),
+            serial: said(device.serial()).into(),
+            device_id: Ok(self.device_id).into(),
+            vbios: said(device.vbios_version()).into(),
+            module_id: self.module_id().into(),
+            memory_bytes: said(device.memory_info()).map(|memory| memory.total).into(),
+            memory_bus_bits: said(device.memory_bus_width()).into(),
+        }
+    }
+}
+
+/// What NVML said, or why it said nothing.
+fn said<T>(result: Result<T, NvmlError>) -> Result<T, Absence> {
+    result.map_err(|error| match error {
+        NvmlError::NotSupported => Why::NotSupported.into(),
+        NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound => {
+            Absence::new(Why::NotSupported, "this driver's NVML lacks the function")
+        }
+        NvmlError::NoPermission => Absence::new(Why::Permission, "NVML gives this only to root"),
+        NvmlError::GpuLost => Absence::new(Why::Lost, "NVML says that the GPU has fallen off the bus"),
+        NvmlError::ResetRequired => Absence::new(Why::Lost, "NVML says that the GPU needs a reset"),
+        NvmlError::Timeout => Absence::new(Why::Timeout, "NVML timed out"),
+        other => Absence::new(Why::Error, format!("NVML: {other}")),
+    })
+}

@@ -1,0 +1,73 @@
+//! Looks at a GPU while it works: telemetry, who is using it, and Xid events.
+
+use std::iter;
+
+use gate_evidence::{Absence, Process, Sample, Why};
+use nvml_wrapper::{
+    EventSet, bitmasks::event::EventTypes, enum_wrappers::device::Clock, enums::event::XidError, error::NvmlError,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Monitor, said};
+
+/// An Xid storm must not keep the watcher from the temperature.
+const MOST_EVENTS_AT_ONCE: usize = 64;
+
+/// One look at a working GPU.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Glance {
+    /// Its telemetry.
+    pub sample: Sample,
+    /// Every process on it, ours included, if they could be listed.
+    pub processes: Option<Vec<Process>>,
+}
+
+impl<'a> Monitor<'a> {
+    /// Takes a sample. One reading that fails leaves a gap; a GPU that is lost is an error.
+    pub fn glance(&self, clock: crate::Clock) -> Result<Glance, Absence> {
+        let device = &self.device;
+        let ms = clock.ms();
+        // The link is read first, while `ms` is still true: a sample counts only if copies were in flight.
+        let generation = device.current_pcie_link_gen().ok();
+        let width = device.current_pcie_link_width().ok();
+        let gpu_c = match self.gpu_c() {
+            Err(absence) if absence.why == Why::Lost => return Err(absence),
+            reading => reading.ok(),
+        };
+        let sample = Sample {
+            ms,
+            sm_mhz: device.clock_info(Clock::SM).ok(),
+            memory_mhz: device.clock_info(Clock::Memory).ok(),
+            watts: device.power_usage().ok().map(|mw| mw.saturating_add(500) / 1000),
+            gpu_c,
+            memory_c: self.memory_c().ok(),
+            margin_c: self.margin_c().ok(),
+            reasons: self.reasons().ok(),
+            generation,
+            width,
+        };
+        Ok(Glance { sample, processes: self.processes().ok() })
+    }
+
+    /// Asks the driver to keep this GPU's Xid events for us from now on.
+    pub fn xid_events(&self) -> Result<XidEvents<'a>, Absence> {
+        let set = said(self.device.nvml().create_event_set())?;
+        said(self.device.register_events(EventTypes::CRITICAL_XID_ERROR, set).map_err(|error| error.error))
+            .map(XidEvents)
+    }
+}
+
+/// A subscription to one GPU's Xid events.
+pub struct XidEvents<'a>(EventSet<'a>);
+
+impl XidEvents<'_> {
+    /// The codes raised since the last call. NVML gives some events no code; those are 0.
+    pub fn take(&self) -> Vec<u32> {
+        let code = |event: Result<_, NvmlError>| match event {
+            Ok(Some(XidError::Value(code))) => Some(code as u32),
+            Ok(_) => Some(0),
+            Err(_) => None,
+        };
+        iter::from_fn(|| code(self.0.wait(0).map(|event| event.event_data))).take(MOST_EVENTS_AT_ONCE).collect()
+    }
+}
