@@ -18,6 +18,8 @@ pub struct Log {
     pub to: Option<String>,
     /// The kernel overwrote lines of this boot, and nothing else held them.
     pub wrapped: bool,
+    /// For a live log with no gap, how many seconds it reaches back.
+    pub covers_s: Option<u64>,
     /// Every line is older than `--since`.
     pub ends_before_since: bool,
     /// Why part of it could not be read, so that it may hold more than `events`.

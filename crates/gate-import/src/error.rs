@@ -8,6 +8,9 @@ pub enum Error {
     /// The reader failed, or the input is past a limit.
     #[error(transparent)]
     Io(#[from] io::Error),
+    /// It looks like evidence and cannot be read as that.
+    #[error(transparent)]
+    Evidence(#[from] gate_evidence::ReadError),
     /// There is nothing but white space.
     #[error("it is empty")]
     Empty,

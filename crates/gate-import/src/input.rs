@@ -34,7 +34,7 @@ const NOT_TEXT: [(&[u8], &str); 9] = [
 ];
 
 /// The text of a saved input, however it was stored.
-pub struct Input<'a> {
+pub(crate) struct Input<'a> {
     start: Cursor<Vec<u8>>,
     /// An error met while looking ahead. It is held back until what came before it has been read.
     error: Option<io::Error>,

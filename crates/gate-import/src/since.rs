@@ -24,6 +24,11 @@ impl Since {
         };
         if since.at > now { Err(SinceError::Future(text.into())) } else { Ok(since) }
     }
+
+    /// The moment itself.
+    pub fn at(&self) -> Timestamp {
+        self.at
+    }
 }
 
 /// Why a `--since` is refused.

@@ -179,7 +179,7 @@ fn location(node: &Node, gpus: &BTreeSet<Pci>, hop: Option<[Pci; 2]>) -> String 
     };
     let place = match gpus.len() {
         0 => "the node".into(),
-        count if count > 1 && count == node.gpus.len() => format!("all {count} GPUs"),
+        count if count > 1 && count == node.gpus.len() && node.evidence.driver.is_some() => format!("all {count} GPUs"),
         _ => gpus.iter().map(describe).collect::<Vec<_>>().join("; "),
     };
     match hop {

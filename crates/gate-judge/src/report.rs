@@ -215,6 +215,9 @@ pub struct Event {
     pub code: Option<u32>,
     /// The device's address. For an Xid it has no function.
     pub pci: Option<String>,
+    /// The host that logged it, where that is known.
+    #[serde(default)]
+    pub host: Option<String>,
     /// How often.
     pub count: u64,
 }

@@ -56,6 +56,7 @@ pub(crate) fn notes(node: &Node, limits: &Limits) -> Vec<String> {
     notes.extend(plan.since.iter().map(|since| format!("--since {since}: earlier log lines were ignored.")));
     notes.extend(plan.host_root.iter().map(|root| format!("--host-root: sys and proc were read under {root}.")));
     notes.extend(plan.kernel_log.iter().map(|file| format!("--kernel-log: {file} stood for the kernel's log.")));
+    notes.extend(node.evidence.notes.iter().map(|note| words::printable(note, 400)));
     notes.extend(checks::log::notes(node));
 
     let all = || node.gpus.iter().map(|gpu| &gpu.limits).chain([&node.limits]);

@@ -64,10 +64,13 @@ impl Reader {
                 let uptime = clock_gettime(ClockId::Monotonic);
                 let uptime = SignedDuration::new(uptime.tv_sec, uptime.tv_nsec as i32);
                 let options = LogOptions { now, since, booted: now.checked_sub(uptime).ok(), gpus };
-                match kmsg {
+                let log = match kmsg {
                     Ok(kmsg) => kmsg.scan(Scanner::new(options), &journal),
                     Err(error) => journal.scan_alone(Scanner::new(options), &error),
-                }
+                }?;
+                // What was lost before --since would have been ignored.
+                let asked = since.map(|since| now.duration_since(since.at()).as_secs().unsigned_abs());
+                Ok(Log { wrapped: log.wrapped && asked.zip(log.covers_s).is_none_or(|(asked, s)| asked >= s), ..log })
             }
             Source::File(path, opened) => {
                 let scanner = Scanner::new(LogOptions { gpus, ..LogOptions::saved(now, since) });
@@ -159,11 +162,12 @@ impl Kmsg {
             }
             scanner.read(&self.before[..])?;
             scanner.run_begins();
-            if !(self.overrun && journal.scan(&mut scanner, "--since").is_some()) {
-                wrapped |= self.overrun;
+            let from_journal = self.overrun && journal.scan(&mut scanner, "--since").is_some();
+            if !from_journal {
                 scanner.read(&during[..])?;
             }
-            Ok(Log { wrapped, ..scanner.finish(source)? })
+            let (log, gap) = (scanner.finish(source)?, self.overrun && !from_journal);
+            Ok(Log { wrapped: wrapped || gap, covers_s: log.covers_s.filter(|_| !gap), ..log })
         };
         read().map_err(|error| unreadable("/dev/kmsg", error))
     }

@@ -6,6 +6,7 @@ mod console;
 mod exit;
 mod judging;
 mod out_dir;
+mod saved_input;
 
 use std::{panic, process::ExitCode};
 

@@ -27,7 +27,7 @@ pub const EVIDENCE: &str = "evidence.jsonl";
 const PREVIOUS_EVIDENCE: &str = "evidence.previous";
 
 /// Every file that tells a verdict.
-const REPORTS: [&str; 4] = [JSON, JUNIT, HTML, METRICS];
+pub const REPORTS: [&str; 4] = [JSON, JUNIT, HTML, METRICS];
 
 /// A folder that is ours alone for as long as this lives.
 #[derive(Debug)]

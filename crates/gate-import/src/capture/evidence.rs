@@ -8,11 +8,11 @@ use jiff::tz::TimeZone;
 
 use super::field::Field;
 use super::query::{Query, Section, UNKNOWN_ERROR, Unreachable};
-use crate::saved_evidence;
+use crate::saved::empty_evidence;
 
 impl Query {
     pub(super) fn evidence(&self, links: &BTreeMap<String, Vec<bool>>) -> Evidence {
-        let mut evidence = saved_evidence(Source::Capture, vec![Stage::Driver, Stage::Before, Stage::Log]);
+        let mut evidence = empty_evidence(Source::Capture, vec![Stage::Driver, Stage::Before, Stage::Log]);
         evidence.plan.started = self.timestamp.as_ref().and_then(|text| {
             TimeZone::system().to_timestamp(DateTime::strptime("%a %b %e %H:%M:%S %Y", text).ok()?).ok()
         });

@@ -36,9 +36,8 @@ fn too_deep() -> Error {
     past_limit(format!("it is nested deeper than the limit of {DEEPEST} levels")).into()
 }
 
-/// Reads `nvidia-smi -q`, `-q -x` or a bug report, with any kernel log that it holds. There is one [`Evidence`] for
-/// each host, and for each of a host's captures where they disagree.
-pub fn read_capture(input: Input, now: Timestamp) -> Result<Vec<Evidence>, Error> {
+/// Reads `nvidia-smi -q`, `-q -x` or a bug report, with any kernel log that it holds.
+pub(crate) fn read(input: Input, now: Timestamp) -> Result<Vec<Evidence>, Error> {
     let mut reader = Reader::default();
     let mut scanner = Scanner::new(LogOptions::saved(now, None));
     let mut bytes = 0;

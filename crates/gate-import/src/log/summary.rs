@@ -36,6 +36,11 @@ impl Scanner<'_> {
             from: self.seen.first.in_words(),
             to: self.seen.last.in_words(),
             wrapped: false,
+            covers_s: self
+                .options
+                .booted
+                .and(self.end().since(self.seen.first))
+                .and_then(|s| s.as_secs().try_into().ok()),
             ends_before_since: self.options.booted.is_none()
                 && self.seen.last.wall.zip(self.options.since).is_some_and(|(last, since)| last < since.at),
             cut: self.seen.cut.take().or_else(|| self.cut_bug_report()),

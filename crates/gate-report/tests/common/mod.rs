@@ -73,7 +73,13 @@ pub fn rejected(gpus: u32) -> Report {
         gpus: (0..gpus).map(gpu).collect(),
         causes,
         checks,
-        events: vec![Event { kind: "xid".into(), code: Some(13), pci: Some("0000:17:00".into()), count: 2 }],
+        events: vec![Event {
+            kind: "xid".into(),
+            code: Some(13),
+            pci: Some("0000:17:00".into()),
+            host: None,
+            count: 2,
+        }],
     }
 }
 

@@ -2,12 +2,18 @@
 
 mod explain;
 mod init;
+mod judge;
+mod scan_log;
 
 use std::process::ExitCode;
 
 /// A variant's comment is its line in `--help`.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    /// Judge saved evidence, nvidia-smi output or a bug report, with no GPU
+    Judge(judge::Args),
+    /// Judge a saved kernel log
+    ScanLog(scan_log::Args),
     /// Print a commented limits file
     Init(init::Args),
     /// Say what a check measures and what to do when it fails, or what an Xid means
@@ -17,6 +23,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Judge(args) => judge::run(args),
+            Self::ScanLog(args) => scan_log::run(args),
             Self::Init(args) => init::run(args),
             Self::Explain(args) => explain::run(args),
         }
