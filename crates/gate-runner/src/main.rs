@@ -4,9 +4,12 @@ mod cli;
 mod commands;
 mod console;
 mod exit;
+mod flags;
 mod judging;
 mod out_dir;
 mod saved_input;
+mod supervisor;
+mod worker;
 
 use std::{panic, process::ExitCode};
 

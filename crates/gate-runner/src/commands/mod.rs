@@ -3,6 +3,7 @@
 mod explain;
 mod init;
 mod judge;
+mod run;
 mod scan_log;
 
 use std::process::ExitCode;
@@ -10,6 +11,8 @@ use std::process::ExitCode;
 /// A variant's comment is its line in `--help`.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    /// Measure this node and judge it
+    Run(run::Args),
     /// Judge saved evidence, nvidia-smi output or a bug report, with no GPU
     Judge(judge::Args),
     /// Judge a saved kernel log
@@ -18,15 +21,19 @@ pub enum Command {
     Init(init::Args),
     /// Say what a check measures and what to do when it fails, or what an Xid means
     Explain(explain::Args),
+    #[command(hide = true)]
+    Worker,
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(args),
             Self::Judge(args) => judge::run(args),
             Self::ScanLog(args) => scan_log::run(args),
             Self::Init(args) => init::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Worker => crate::worker::serve(),
         }
     }
 }

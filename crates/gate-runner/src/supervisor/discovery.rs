@@ -1,0 +1,179 @@
+//! Finds the node's GPUs, on the bus and in the driver, and settles which of them to test.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::bail;
+use gate_evidence::{Absence, Data, Evidence, Pci, Stage, Why};
+
+use super::{Session, each, lend};
+use crate::worker::{Reply, Request, Worker};
+
+/// No node has as many. A higher count is a nonsense reading, and must not start a worker each.
+const MOST_GPUS: u32 = 128;
+
+/// A GPU to test.
+pub struct Subject<'a> {
+    pub pci: Pci,
+    /// The worker that reads it through NVML.
+    pub monitor: Result<Worker<'a>, Absence>,
+}
+
+/// One entry of `--gpu`.
+#[derive(Debug, Clone)]
+pub enum Choice {
+    Index(u32),
+    Uuid(String),
+    Address(Pci),
+}
+
+impl FromStr for Choice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if text.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("GPU-")) {
+            return Ok(Self::Uuid(text.into()));
+        }
+        let parsed = text.parse().map(Self::Index).or_else(|_| text.parse().map(Self::Address));
+        parsed.map_err(|_| "give an NVML index, a UUID (GPU-…) or a PCI address (0000:17:00.0)".into())
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Index(index) => index.fmt(f),
+            Self::Uuid(uuid) => uuid.fmt(f),
+            Self::Address(pci) => pci.fmt(f),
+        }
+    }
+}
+
+impl Choice {
+    fn names(&self, pci: Pci, evidence: &Evidence) -> bool {
+        let identity = evidence.gpus.get(&pci).and_then(|gpu| gpu.identity.as_ref());
+        match self {
+            Self::Index(index) => identity.and_then(|identity| identity.index) == Some(*index),
+            Self::Uuid(uuid) => {
+                identity.and_then(|known| known.uuid.value()).is_some_and(|it| it.eq_ignore_ascii_case(uuid))
+            }
+            Self::Address(address) => *address == pci,
+        }
+    }
+}
+
+/// Gives a node that has just booted time to bring its driver and fabric up. If it does not, the run finds that out.
+pub fn wait_until_ready(session: &Session, most: Duration) {
+    let began = Instant::now();
+    while began.elapsed() < most && session.going_on().is_ok() {
+        // A new worker each time, since a library that has failed to start does not try again.
+        let patience = most.saturating_sub(began.elapsed()).min(session.settings.startup);
+        match session.crew.start(&[]).and_then(|mut worker| session.ask(&mut worker, None, &Request::Ready, patience)) {
+            Ok(()) => return,
+            Err(not_yet) => session.progress.step(&format!("waiting for the driver: {not_yet}"), None),
+        }
+        session.see_workers_out();
+        thread::sleep(Duration::from_millis(250));
+    }
+}
+
+/// Also gives the worker that holds NVML open. Without persistence mode, the GPUs would go down with it.
+pub fn find_gpus<'a>(
+    session: &'a Session,
+    chosen: &[Choice],
+) -> anyhow::Result<(Result<Worker<'a>, Absence>, Vec<Subject<'a>>)> {
+    session.progress.step("starting the driver", None);
+    let mut driver = session.crew.start(&[]);
+    let monitors = session.stage(None, Stage::Driver, lend(&mut driver), |driver| {
+        session.ask(driver, None, &Request::Driver, session.settings.startup)?;
+        let count = session
+            .known(|evidence| evidence.driver.clone().unwrap_or_default().gpus.get().copied().map_err(Clone::clone))?;
+        if count > MOST_GPUS {
+            return Err(Absence::new(Why::Error, format!("NVML counts {count} GPUs")));
+        }
+        let monitors = each(0..count, |index| attach(session, index));
+        session.uninterrupted()?;
+        Ok(monitors.into_iter().flatten().collect::<BTreeMap<_, _>>())
+    });
+
+    let selected = session.known(|evidence| select(evidence, chosen, monitors.is_ok()))?;
+    let unreachable = session.known(|evidence| evidence.unreachable.values().next().cloned());
+    let (mut monitors, otherwise) = match monitors {
+        Ok(monitors) => {
+            let unlisted = Absence::new(Why::NoDriver, "the GPU is on the bus, but the driver does not list it");
+            (monitors, unreachable.unwrap_or(unlisted))
+        }
+        Err(fault) => (BTreeMap::new(), fault),
+    };
+    let subject = |pci| {
+        session.record(Some(pci), Data::Selected);
+        Subject { pci, monitor: monitors.remove(&pci).ok_or_else(|| otherwise.clone()) }
+    };
+    Ok((driver, selected.into_iter().map(subject).collect()))
+}
+
+/// Each GPU has a monitor of its own, so that one which hangs takes no other with it.
+fn attach(session: &Session, index: u32) -> Option<(Pci, Worker<'_>)> {
+    let mut pci = None;
+    let attached = session.crew.start(&[]).and_then(|mut worker| {
+        let keep = |reply| {
+            if let Reply::Data(named, _) = reply {
+                pci = named;
+            }
+            session.keep(None, reply);
+        };
+        worker.ask(
+            &Request::Attach(index),
+            session.settings.startup,
+            || session.uninterrupted().map(|()| None),
+            keep,
+        )?;
+        Ok(worker)
+    });
+    match attached {
+        Ok(worker) => return Some((pci?, worker)),
+        Err(fault) if fault.why == Why::Permission && session.known(is_confined) => {}
+        Err(fault) => session.record(None, Data::Unreachable(index, fault)),
+    }
+    None
+}
+
+pub fn is_confined(evidence: &Evidence) -> bool {
+    evidence.host.as_ref().is_some_and(|host| host.confinement.is_some())
+}
+
+/// The GPUs of the bus and of the driver, less those that are not ours to test.
+fn select(evidence: &Evidence, chosen: &[Choice], driver_is_up: bool) -> anyhow::Result<BTreeSet<Pci>> {
+    let in_driver: BTreeSet<Pci> = evidence.gpus.keys().copied().collect();
+    let on_bus = evidence.bus.iter().flat_map(|bus| &bus.gpus);
+    let may_be_hidden = is_confined(evidence) && driver_is_up && evidence.unreachable.is_empty();
+    let (hidden, missing): (Vec<_>, Vec<_>) = on_bus
+        .filter(|gpu| !in_driver.contains(&gpu.pci))
+        .partition(|gpu| may_be_hidden && gpu.responding && gpu.driver.as_deref() == Some("nvidia"));
+    let missing = || missing.iter().map(|gpu| gpu.pci);
+    if chosen.is_empty() {
+        return Ok(in_driver.into_iter().chain(missing()).collect());
+    }
+
+    let all: BTreeSet<Pci> = in_driver.into_iter().chain(missing()).chain(hidden.iter().map(|gpu| gpu.pci)).collect();
+    let some_have_no_name = !driver_is_up || !evidence.unreachable.is_empty() || missing().next().is_some();
+    let mut selected = BTreeSet::new();
+    for choice in chosen {
+        match all.iter().find(|&&pci| choice.names(pci, evidence)) {
+            Some(&pci) => drop(selected.insert(pci)),
+            // It may be one of those that the driver cannot name, and they fail.
+            None if some_have_no_name && !matches!(choice, Choice::Address(_)) => selected.extend(missing()),
+            None => {
+                let known: Vec<String> = all.iter().map(Pci::to_string).collect();
+                bail!("--gpu {choice} names no GPU of this node, which has {}: {}", known.len(), known.join(", "))
+            }
+        }
+    }
+    Ok(selected)
+}

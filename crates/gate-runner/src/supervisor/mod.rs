@@ -1,0 +1,69 @@
+//! Runs the gate on this node. This process loads no NVIDIA library: it starts workers, holds each to a deadline, and
+//! writes down what they find.
+
+mod admission;
+mod discovery;
+mod exercise;
+mod progress;
+mod session;
+mod watch;
+
+use std::{panic, path::PathBuf, thread, time::Duration};
+
+pub use discovery::Choice;
+use gate_evidence::{Absence, Stage, Suite};
+pub use session::Session;
+
+use crate::worker::Request;
+
+/// The flags that the plan does not hold in the form needed here.
+pub struct Options {
+    pub gpus: Vec<Choice>,
+    pub kernel_log: Option<PathBuf>,
+    pub wait_ready: Duration,
+}
+
+/// Measures the node into the session's evidence. Whatever is wrong with the node goes there too; the only error is a
+/// `--gpu` that names none of its GPUs.
+pub fn measure(session: &Session, options: &Options) -> anyhow::Result<()> {
+    discovery::wait_until_ready(session, options.wait_ready);
+    let mut host = session.crew.start(&[]);
+    let request = Request::Host { kernel_log: options.kernel_log.clone() };
+    let patience = session.settings.stage;
+    // An unreadable bus leaves the worker fit to read the log.
+    let _ = session.stage(None, Stage::Host, lend(&mut host), |host| session.ask(host, None, &request, patience));
+
+    let (driver, mut gpus) = discovery::find_gpus(session, &options.gpus)?;
+    each(&mut gpus, |gpu| {
+        let read = session.stage(Some(gpu.pci), Stage::Before, lend(&mut gpu.monitor), |monitor| {
+            session.ask(monitor, Some(gpu.pci), &Request::Before, session.settings.query)
+        });
+        if let Err(fault) = read {
+            gpu.monitor = Err(fault);
+        }
+    });
+    if session.plan.suite > Some(Suite::Passive) {
+        exercise::exercise(session, &mut gpus);
+    }
+    drop((driver, gpus));
+
+    let request = Request::Log {
+        since: session.plan.since.clone().zip(session.plan.started),
+        gpus: session.known(|evidence| evidence.bus.iter().flat_map(|bus| bus.gpus.clone()).collect()),
+    };
+    let _ = session.stage(None, Stage::Log, lend(&mut host), |host| session.ask(host, None, &request, patience));
+    Ok(())
+}
+
+/// A worker, or the reason that there is none, for one stage.
+fn lend<T>(held: &mut Result<T, Absence>) -> Result<&mut T, Absence> {
+    held.as_mut().map_err(|fault| fault.clone())
+}
+
+/// Does the same for every item at once, and waits for all.
+fn each<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
+    })
+}

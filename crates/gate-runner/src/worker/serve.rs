@@ -1,0 +1,179 @@
+//! The worker's side: takes requests and hands them to `gate-probe`.
+
+use std::{
+    cell::OnceCell,
+    fs::File,
+    io::{self, Write},
+    panic::{self, AssertUnwindSafe},
+    process::ExitCode,
+    sync::{
+        atomic::{AtomicU64, Ordering},
+        mpsc,
+    },
+    thread,
+    time::Duration,
+};
+
+use anyhow::Context;
+use gate_evidence::{Absence, Data, Pci, Why};
+use gate_import::Since;
+use gate_probe::{
+    cuda::{self, Card},
+    kernel_log,
+    nvml::{Library, Monitor, XidEvents},
+    process,
+};
+
+use super::{Reply, Request, Setup};
+
+/// Time for queued kernels to run out once the supervisor has gone or has told us to stop.
+const GRACE: Duration = Duration::from_millis(400);
+
+static LEASE_UNTIL_MS: AtomicU64 = AtomicU64::new(0);
+
+/// Serves the supervisor until it closes our input.
+pub fn serve() -> anyhow::Result<ExitCode> {
+    let line = process::isolate()?;
+    let mut first = String::new();
+    io::stdin().read_line(&mut first)?;
+    let setup = serde_json::from_str(&first).context("a worker is started only by gate-runner itself")?;
+
+    // Input has a thread of its own, so that the worker ends even while a call into the driver hangs.
+    let (sender, requests) = mpsc::channel();
+    thread::spawn(move || {
+        for request in io::stdin().lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+            match request {
+                Request::Lease { until_ms } => LEASE_UNTIL_MS.store(until_ms, Ordering::Relaxed),
+                request => drop(sender.send(request)),
+            }
+        }
+        LEASE_UNTIL_MS.store(0, Ordering::Relaxed);
+        drop(sender);
+        thread::sleep(GRACE);
+        process::exit_now()
+    });
+
+    let (out, library) = (Out(line), OnceCell::new());
+    let mut server = Server { setup, out: &out, library: &library, log: None, monitor: None, xids: None, card: None };
+    for request in requests {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| server.handle(request)));
+        if out.send(&Reply::End(outcome.unwrap_or_else(|cause| Err(panicked(&*cause))))).is_err() {
+            break;
+        }
+    }
+    process::exit_now()
+}
+
+/// cudarc panics when the driver's library lacks a function.
+fn panicked(cause: &(dyn std::any::Any + Send)) -> Absence {
+    let message = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
+    let message = message.unwrap_or_default();
+    match message.strip_prefix("Missing symbol ").and_then(|rest| rest.split(':').next()) {
+        Some(function) => Absence::new(Why::NoDriver, format!("this driver's libcuda lacks {function}")),
+        None => Absence::new(Why::Crashed, format!("the worker panicked: {message}")),
+    }
+}
+
+struct Out(File);
+
+impl Out {
+    fn send(&self, reply: &Reply) -> Result<(), Absence> {
+        let written = serde_json::to_string(reply).map_err(io::Error::from).and_then(|json| {
+            let line = json + "\n";
+            (&self.0).write_all(line.as_bytes())
+        });
+        written.map_err(|_| Why::Interrupted.into())
+    }
+
+    fn data(&self, gpu: Option<Pci>, data: Data) -> Result<(), Absence> {
+        self.send(&Reply::Data(gpu, data))
+    }
+}
+
+struct Server<'a> {
+    setup: Setup,
+    out: &'a Out,
+    library: &'a OnceCell<Result<Library, Absence>>,
+    log: Option<kernel_log::Reader>,
+    monitor: Option<Monitor<'a>>,
+    xids: Option<XidEvents<'a>>,
+    card: Option<Card>,
+}
+
+impl<'a> Server<'a> {
+    fn handle(&mut self, request: Request) -> Result<(), Absence> {
+        let (Setup { root, clock }, out) = (self.setup.clone(), self.out);
+        // The supervisor knows which GPU a worker serves.
+        let sink = &|data| out.data(None, data);
+        match request {
+            Request::Host { kernel_log } => {
+                self.log = Some(kernel_log::Reader::begin(kernel_log.as_deref(), &root.0));
+                sink(Data::Host(Box::new(root.host())))?;
+                sink(Data::Bus(root.bus()?))
+            }
+            Request::Log { since, gpus } => {
+                let since = since.map(|(text, now)| Since::parse(&text, now)).transpose();
+                let since = since.map_err(|error| Absence::new(Why::Error, error.to_string()))?;
+                sink(Data::Log(self.log.take().ok_or_else(out_of_turn)?.finish(since.as_ref(), &gpus)?))
+            }
+
+            Request::Ready => self.library()?.ready(&root),
+            Request::Driver => sink(Data::Driver(self.library()?.driver())),
+            Request::Attach(index) => {
+                let monitor = self.library()?.gpu(index, &root)?;
+                let monitor = self.monitor.insert(monitor);
+                out.data(Some(monitor.pci), Data::Identity(Box::new(monitor.identity())))
+            }
+            Request::Before => sink(Data::Before(Box::new(self.monitor()?.state()))),
+            Request::Subscribe => self.monitor()?.xid_events().map(|events| self.xids = Some(events)),
+            Request::Glance => {
+                self.pass_on_xids()?;
+                out.send(&Reply::Glance(self.monitor()?.glance(clock)?))
+            }
+            Request::After => {
+                self.pass_on_xids()?;
+                sink(Data::PathAfter(root.path(self.monitor()?.pci)))?;
+                sink(Data::After(Box::new(self.monitor()?.state())))
+            }
+
+            Request::Open { gpu, spare_memory } => {
+                Card::open(gpu, &root, clock, spare_memory, sink).map(|card| self.card = Some(card))
+            }
+            Request::Transfer => self.card()?.transfer(sink),
+            Request::Together(direction) => self.card()?.transfer_together(direction, sink),
+            Request::Units => self.card()?.units(sink),
+            Request::Memory { thorough } => self.card()?.test_memory(thorough, sink),
+            Request::Load(duration) => {
+                let leased = || match LEASE_UNTIL_MS.load(Ordering::Relaxed) > clock.ms() {
+                    true => Ok(()),
+                    false => {
+                        Err(Absence::new(Why::Interrupted, "the load was stopped for want of a fresh temperature"))
+                    }
+                };
+                self.card()?.sustain(duration, &leased, sink)
+            }
+            Request::Peers(gpus) => cuda::copy_between(&gpus, &|gpu, copy| out.data(Some(gpu), Data::PeerCopy(copy))),
+            Request::Lease { .. } => Err(out_of_turn()),
+        }
+    }
+
+    fn pass_on_xids(&self) -> Result<(), Absence> {
+        self.xids.iter().flat_map(XidEvents::take).try_for_each(|code| self.out.data(None, Data::Xid(code)))
+    }
+
+    fn library(&self) -> Result<&'a Library, Absence> {
+        self.library.get_or_init(Library::open).as_ref().map_err(Clone::clone)
+    }
+
+    fn monitor(&self) -> Result<&Monitor<'a>, Absence> {
+        self.monitor.as_ref().ok_or_else(out_of_turn)
+    }
+
+    fn card(&mut self) -> Result<&mut Card, Absence> {
+        self.card.as_mut().ok_or_else(out_of_turn)
+    }
+}
+
+fn out_of_turn() -> Absence {
+    Absence::new(Why::Error, "a worker was asked for something out of turn")
+}
