@@ -1,1 +1,25 @@
-//! Stands in for libcuda and libnvidia-ml in tests.
+//! Stands in for `libcuda` and `libnvidia-ml`, so that tests run the real binary with no GPU. It proves logic, never
+//! hardware: it cannot run PTX, and every figure that it gives is made up.
+//!
+//! It plays the [`Node`] that `gate-rig` wrote to the folder named by [`FOLDER_VARIABLE`].
+#![expect(unsafe_code, reason = "it exports a C interface and shares memory between processes")]
+
+mod cuda;
+mod node;
+mod nvml;
+mod physics;
+mod shared;
+mod world;
+
+pub use node::{Fault, Gpu, Moment, Node, Phase, Process};
+pub use physics::{line_gb_s, link_speed};
+pub use shared::Shared;
+
+/// The environment variable that names the node's folder.
+pub const FOLDER_VARIABLE: &str = "FAKE_GPU_NODE";
+/// The file in that folder that holds the [`Node`].
+pub const NODE_FILE: &str = "node.json";
+/// The file to which each process adds the name of an entry point when it first calls it.
+pub const CALLS_FILE: &str = "calls.log";
+/// The file that stands for the kernel log.
+pub const LOG_FILE: &str = "kernel.log";

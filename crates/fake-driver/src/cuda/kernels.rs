@@ -1,0 +1,97 @@
+//! Answers a launch by the kernel's name, with the checksums that a sound GPU would give.
+
+use gate_kernels::{Answer, Kernel, Region, SLICE_BYTES};
+
+use super::memory::{Content, Memory};
+use crate::world::{Card, Status};
+
+const START_NS: f64 = 4000.0;
+/// What the readers beside the sustained load get through, in words a nanosecond.
+const LOAD_READS: f64 = 40.0;
+
+/// One call of `cuLaunchKernel`.
+pub struct Launch {
+    pub kernel: Kernel,
+    pub blocks: u32,
+    pub threads: u32,
+    pub answers: u64,
+    pub rounds: u32,
+    pub region: Region,
+}
+
+impl Launch {
+    /// Only the sustained load has readers beside its tensor work.
+    pub fn is_load(&self) -> bool {
+        self.threads > self.kernel.threads()
+    }
+
+    /// Leaves the answers in device memory, and gives the nanoseconds that it took.
+    pub fn run(&self, gpu: Card, memory: &mut Memory, seed: u64) -> Status<f64> {
+        let blocks = if matches!(self.kernel, Kernel::Fill | Kernel::Scan) { 1 } else { gpu.sms };
+        let work = self.kernel.work(&self.region) as f64 * f64::from(blocks) * f64::from(self.rounds);
+        let ns = work / gpu.rate(self.unit(gpu)) * (1.0 + gpu.jitter(seed) * 0.003);
+        if gpu.does_no_work {
+            return Ok(START_NS);
+        }
+        if self.kernel == Kernel::Fill {
+            *memory.at(self.region.address, self.region.bytes())? = Content::Pattern(self.region);
+            return Ok(START_NS + ns);
+        }
+        let mut answers = self.answers(gpu, ns);
+        if self.kernel == Kernel::Scan || self.is_load() {
+            self.read_region(gpu, memory, &mut answers, ns)?;
+        }
+        let bytes: Vec<u8> = bytemuck::cast_slice(&answers).to_vec();
+        let length = bytes.len() as u64;
+        *memory.at(self.answers, length)? = Content::Bytes(bytes);
+        Ok(START_NS + ns)
+    }
+
+    fn unit(&self, gpu: Card) -> &'static str {
+        match self.kernel {
+            _ if self.is_load() => "load",
+            Kernel::Scan if self.region.bytes() <= u64::from(gpu.l2_mib) << 20 => "l2",
+            Kernel::Scan | Kernel::Fill => "dram",
+            Kernel::Texture => "texture",
+            Kernel::Shared => "shared",
+            kernel => kernel.name(),
+        }
+    }
+
+    fn answers(&self, gpu: Card, ns: f64) -> Vec<Answer> {
+        let mhz = gpu.sm_mhz(self.is_load());
+        let sms = (0..gpu.sms).filter(|&sm| Some(sm) != gpu.idle_sm).cycle();
+        let checksums = self.kernel.checksums(&self.region, self.blocks as usize, self.rounds);
+        let answer = |(checksum, sm): (u64, u32)| {
+            let ns = ns.max(1000.0) * if gpu.slow_sm == Some(sm) { 1.5 } else { 1.0 };
+            let wrong = gpu.wrong_sms.contains(&sm) && !matches!(self.kernel, Kernel::Scan | Kernel::Shared);
+            let (cycles, nanos) = ((ns * mhz / 1e3) as u64, ns as u64);
+            let checksum = checksum ^ u64::from(wrong);
+            Answer { checksum, cycles, nanos, first_wrong: u64::MAX, sm: sm.into(), ..Answer::default() }
+        };
+        checksums.into_iter().zip(sms).map(answer).collect()
+    }
+
+    fn read_region(&self, gpu: Card, memory: &mut Memory, answers: &mut [Answer], ns: f64) -> Status {
+        let region = &self.region;
+        let words = if self.is_load() { (ns * LOAD_READS) as u64 } else { region.words * u64::from(self.rounds) };
+        answers.iter_mut().for_each(|answer| answer.words_read = words / u64::from(self.blocks));
+        let wrong = match memory.at(region.address, region.bytes())? {
+            Content::Pattern(held) if held.words >= region.words && (0..2).all(|i| held.word(i) == region.word(i)) => {
+                let stuck = gpu.stuck_bit.map(|(offset, bit)| (offset / 8, region.word(offset / 8) | 1 << bit));
+                stuck.or(gpu.alias.map(|(offset, other)| (offset / 8, region.word(other / 8))))
+            }
+            _never_filled => Some((0, !region.word(0))),
+        };
+        if let Some((index, found)) =
+            wrong.filter(|&(index, found)| index < region.words && found != region.word(index))
+        {
+            let answer = &mut answers[(index * 8 / SLICE_BYTES % u64::from(self.blocks)) as usize];
+            (answer.wrong_words, answer.first_wrong, answer.found) = (1, index, found);
+            if self.kernel == Kernel::Scan {
+                answer.checksum = answer.checksum.wrapping_add(found.wrapping_sub(region.word(index)));
+            }
+        }
+        Ok(())
+    }
+}

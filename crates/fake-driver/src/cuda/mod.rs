@@ -1,0 +1,263 @@
+//! CUDA's entry points. A device is a GPU's place in the node, and its context's handle is that plus 1.
+
+mod kernels;
+mod memory;
+mod queue;
+
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    env,
+    ffi::{CStr, c_char, c_void},
+    sync::{LazyLock, Mutex, MutexGuard, atomic::Ordering::SeqCst},
+    thread,
+    time::Instant,
+};
+
+use gate_kernels::{Kernel, Region};
+use kernels::Launch;
+use memory::{Content, LARGE_BYTES, Memory};
+use queue::{Event, Stream};
+
+use crate::{
+    Moment,
+    shared::now_ms,
+    world::{Card, Status, WORLD, enter},
+};
+
+const INVALID_VALUE: u32 = 1;
+const OUT_OF_MEMORY: u32 = 2;
+const DEVICE_UNAVAILABLE: u32 = 46;
+const NO_DEVICE: u32 = 100;
+const INVALID_DEVICE: u32 = 101;
+const INVALID_CONTEXT: u32 = 201;
+const NO_BINARY_FOR_GPU: u32 = 209;
+const INVALID_HANDLE: u32 = 400;
+const NOT_FOUND: u32 = 500;
+const ILLEGAL_ADDRESS: u32 = 700;
+const LAUNCH_FAILED: u32 = 719;
+const SYSTEM_NOT_READY: u32 = 802;
+
+/// Telemetry shows the load for this long after its last launch, unless it ends in good order.
+const LOAD_LINGERS_MS: u64 = 1500;
+
+#[derive(Default)]
+struct Driver {
+    memory: Memory,
+    contexts: BTreeSet<usize>,
+    streams: BTreeMap<usize, Stream>,
+    events: BTreeMap<usize, Event>,
+    handles: usize,
+    batches: u32,
+    loading: bool,
+}
+
+thread_local! {
+    static CURRENT: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+fn driver() -> MutexGuard<'static, Driver> {
+    static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(Mutex::default);
+    DRIVER.lock().unwrap()
+}
+
+/// An entry point with a name in brackets needs a current context, whose GPU it gets by that name.
+macro_rules! calls {
+    ($($name:ident $([$gpu:pat_param])? ($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($argument: $type),*) -> u32 {
+            let current = CURRENT.get().map(Card::at);
+            enter(stringify!($name), current, || {
+                $(let $gpu = working(current)?;)?
+                $body;
+                Ok(())
+            })
+        }
+    )*};
+}
+
+calls! {
+    cuInit(_flags: u32) {
+        if matches!(visible().first().ok_or(NO_DEVICE)?.fabric_state, 1 | 2) {
+            return Err(SYSTEM_NOT_READY);
+        }
+    }
+    cuDeviceGetByPCIBusId(out: &mut i32, address: *const c_char) {
+        *out = visible().into_iter().find(|gpu| gpu.pci == text(address)).ok_or(INVALID_DEVICE)?.index as i32
+    }
+    cuDeviceGetAttribute(out: &mut u32, attribute: u32, device: u32) { *out = attribute_of(Card::at(device as usize), attribute)? }
+    cuDevicePrimaryCtxRetain(out: &mut usize, device: u32) { *out = open(Card::at(device as usize))? }
+    cuCtxSetCurrent(context: usize) { CURRENT.set(context.checked_sub(1)) }
+    cuDeviceCanAccessPeer(out: &mut i32, device: u32, _peer: u32) { *out = Card::at(device as usize).ecc.is_some().into() }
+    cuCtxEnablePeerAccess[_](_peer: usize, _flags: u32) {}
+
+    cuMemGetInfo_v2[gpu](free: &mut u64, total: &mut u64) {
+        (*free, *total) = (gpu.free_bytes().saturating_sub(driver().memory.held_on(gpu)), gpu.memory_mib << 20)
+    }
+    cuMemAlloc_v2[gpu](out: &mut u64, bytes: u64) {
+        let memory = &mut driver().memory;
+        *out = memory.allocate(gpu, bytes)?;
+        gpu.activity.most_allocated.fetch_max(memory.held_on(gpu), SeqCst)
+    }
+    cuMemFree_v2[gpu](address: u64) {
+        if std::mem::take(&mut driver().loading) {
+            gpu.rest();
+        }
+        driver().memory.free(address)?
+    }
+    cuMemHostAlloc[gpu](out: &mut usize, bytes: usize, _flags: u32) { *out = driver().memory.pin(gpu, bytes)? }
+    cuMemcpyHtoDAsync_v2[gpu](device: u64, host: usize, bytes: usize, stream: usize) {
+        let gpu = copying(gpu);
+        driver().memory.upload(host, device, bytes, gpu.corrupts_copies && bytes >= LARGE_BYTES)?;
+        driver().stream(stream)?.copy(gpu, bytes, gpu.h2d_gb_s.unwrap_or(gpu.host_gb_s()))
+    }
+    cuMemcpyDtoHAsync_v2[gpu](host: usize, device: u64, bytes: usize, stream: usize) {
+        let (gpu, mut driver) = (copying(gpu), driver());
+        let stream = driver.stream(stream)?;
+        stream.downloads.entry((device, host)).and_modify(|most| *most = bytes.max(*most)).or_insert(bytes);
+        stream.copy(gpu, bytes, gpu.d2h_gb_s.unwrap_or(gpu.host_gb_s()))
+    }
+    cuMemcpyPeerAsync[gpu](to: u64, receiver: usize, from: u64, _sender: usize, bytes: usize, stream: usize) {
+        let (receiver, mut driver) = (working(Some(Card::at(receiver - 1)))?, driver());
+        let Content::Mirror { host, .. } = *driver.memory.at(from, bytes as u64)? else { return Err(INVALID_VALUE) };
+        driver.memory.upload(host, to, bytes, gpu.corrupts_peer_copies)?;
+        driver.stream(stream)?.copy(gpu, bytes, gpu.to_peer_gb_s().min(receiver.to_peer_gb_s()))
+    }
+
+    cuModuleLoadData[gpu](out: &mut usize, ptx: *const c_char) {
+        if text(ptx).contains(".target sm_90a") && gpu.compute_capability != (9, 0) {
+            return Err(NO_BINARY_FOR_GPU);
+        }
+        *out = 1
+    }
+    cuModuleGetFunction[_](out: &mut usize, _module: usize, name: *const c_char) {
+        *out = Kernel::ALL.iter().position(|kernel| kernel.name() == text(name)).ok_or(NOT_FOUND)? + 1
+    }
+    cuFuncSetAttribute[_](_function: usize, _attribute: u32, _value: i32) {}
+    cuTexObjectCreate[_](out: &mut u64, _resource: usize, _sampling: usize, _view: usize) { *out = 1 }
+    cuLaunchKernel[gpu](
+        function: usize, blocks: u32, _grid_y: u32, _grid_z: u32, threads: u32, _block_y: u32, _block_z: u32,
+        _shared_bytes: u32, stream: usize, parameters: &[*const c_void; 4], _extra: usize
+    ) {
+        // SAFETY: every kernel of the gate takes these parameters.
+        let (answers, rounds, region) =
+            unsafe { (*parameters[0].cast(), *parameters[1].cast(), *parameters[3].cast::<Region>()) };
+        launch(gpu, stream, &Launch { kernel: Kernel::ALL[function - 1], blocks, threads, answers, rounds, region })?
+    }
+
+    cuStreamCreate[_](out: &mut usize, _flags: u32) {
+        let mut driver = driver();
+        *out = driver.handle();
+        driver.streams.insert(*out, Stream::default())
+    }
+    cuEventCreate[_](out: &mut usize, _flags: u32) { *out = driver().handle() }
+    cuEventRecord[_](event: usize, stream: usize) {
+        let mut driver = driver();
+        let mark = driver.stream(stream)?.mark(stream);
+        driver.events.insert(event, mark)
+    }
+    cuEventSynchronize[gpu](event: usize) { wait(gpu, event)? }
+    cuEventElapsedTime[_](out: &mut f32, start: usize, end: usize) {
+        let driver = driver();
+        *out = ((driver.event(end)?.ns - driver.event(start)?.ns) / 1e6) as f32
+    }
+    cuEventDestroy_v2(event: usize) { driver().events.remove(&event) }
+}
+
+impl Driver {
+    fn handle(&mut self) -> usize {
+        self.handles += 1;
+        self.handles
+    }
+
+    fn stream(&mut self, handle: usize) -> Status<&mut Stream> {
+        self.streams.get_mut(&handle).ok_or(INVALID_HANDLE)
+    }
+
+    fn event(&self, handle: usize) -> Status<Event> {
+        self.events.get(&handle).copied().ok_or(INVALID_HANDLE)
+    }
+}
+
+fn text<'a>(start: *const c_char) -> &'a str {
+    // SAFETY: the caller's text ends in a NUL and outlives the entry point.
+    unsafe { CStr::from_ptr(start) }.to_str().unwrap_or_default()
+}
+
+fn working(current: Option<Card>) -> Status<Card> {
+    Some(current.ok_or(INVALID_CONTEXT)?).filter(|gpu| !gpu.lost).ok_or(LAUNCH_FAILED)
+}
+
+/// As in CUDA, the list ends at the first entry that names no GPU.
+fn visible() -> Vec<Card> {
+    let all: Vec<_> = Card::listed().filter(|gpu| !gpu.lost && !gpu.mig).collect();
+    let Ok(list) = env::var("CUDA_VISIBLE_DEVICES") else { return all };
+    let named = |entry: &str| match entry.parse::<usize>() {
+        Ok(index) => all.get(index).copied(),
+        Err(_) => all.iter().find(|gpu| entry.starts_with("GPU-") && gpu.uuid.starts_with(entry)).copied(),
+    };
+    list.split(',').map_while(named).collect()
+}
+
+fn attribute_of(gpu: Card, attribute: u32) -> Status<u32> {
+    const SMS: u32 = 16;
+    const L2_BYTES: u32 = 38;
+    const MAJOR: u32 = 75;
+    const MINOR: u32 = 76;
+    const MOST_SHARED_BYTES: u32 = 97;
+    match attribute {
+        SMS => Ok(gpu.sms),
+        L2_BYTES => Ok(gpu.l2_mib << 20),
+        MAJOR => Ok(gpu.compute_capability.0),
+        MINOR => Ok(gpu.compute_capability.1),
+        MOST_SHARED_BYTES => Ok(if gpu.compute_capability.0 >= 9 { 227 << 10 } else { 64 << 10 }),
+        _ => Err(INVALID_VALUE),
+    }
+}
+
+fn open(gpu: Card) -> Status<usize> {
+    let taken = gpu.processes.iter().any(|it| !it.graphics) || !WORLD.shared.context_holders(gpu.index).is_empty();
+    if gpu.compute_mode == 2 || gpu.compute_mode == 3 && taken {
+        return Err(DEVICE_UNAVAILABLE);
+    }
+    WORLD.shared.hold_context(gpu.index);
+    driver().contexts.insert(gpu.index);
+    Ok(gpu.reach(Moment::Context).index + 1)
+}
+
+fn copying(gpu: Card) -> Card {
+    let gpu = gpu.reach(Moment::Copies);
+    gpu.wake();
+    gpu
+}
+
+fn launch(mut gpu: Card, stream: usize, launch: &Launch) -> Status {
+    let mut driver = driver();
+    if launch.is_load() {
+        gpu = gpu.reach(Moment::Load);
+        gpu.activity.last_load_launch.store(now_ms(), SeqCst);
+        gpu.activity.loaded_until.store(now_ms() + LOAD_LINGERS_MS, SeqCst);
+        driver.loading = true;
+    }
+    let seed = driver.handle() as u64;
+    let ns = launch.run(gpu, &mut driver.memory, seed)?;
+    driver.stream(stream)?.launch(ns, launch.is_load());
+    Ok(())
+}
+
+fn wait(gpu: Card, event: usize) -> Status {
+    let (due, batch) = {
+        let driver = &mut *driver();
+        let event = driver.event(event)?;
+        let stream = driver.streams.get_mut(&event.stream).ok_or(INVALID_HANDLE)?;
+        // Nobody watches the link during copies between GPUs.
+        let is_batch = stream.drain(&mut driver.memory)? && driver.contexts.len() == 1;
+        driver.batches += u32::from(is_batch);
+        (event.due, is_batch.then_some(driver.batches))
+    };
+    if let Some(nth) = batch {
+        queue::sit_out_batch(gpu, nth);
+    }
+    thread::sleep(due.map(|due| due.saturating_duration_since(Instant::now())).unwrap_or_default());
+    Ok(())
+}

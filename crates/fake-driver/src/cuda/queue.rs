@@ -1,0 +1,78 @@
+//! Streams and events. Their times are virtual, so a busy test machine changes no figure; only the waits are real.
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::Ordering::SeqCst,
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::memory::Memory;
+use crate::{
+    Moment,
+    world::{Card, Status},
+};
+
+/// The gate marks a batch of timed copies this often before it waits, and nothing else as often.
+const MARKS_OF_A_BATCH: u32 = 8;
+const BATCH: Duration = Duration::from_millis(60);
+const LONGEST_BATCH: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Stream {
+    pub ns: f64,
+    /// When the load's queued launches will be over. It never skips ahead, so a worker that was held up catches up.
+    due: Option<Instant>,
+    marks: u32,
+    /// Device address, host address and length. Like copies are made once, when somebody waits.
+    pub downloads: BTreeMap<(u64, usize), usize>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Event {
+    pub stream: usize,
+    pub ns: f64,
+    pub due: Option<Instant>,
+}
+
+impl Stream {
+    pub fn copy(&mut self, gpu: Card, bytes: usize, gb_s: f64) {
+        let dip = if gpu.dips && self.marks == 3 { 3.0 } else { 1.0 };
+        let ns = gpu.latency_us * 1e3 + bytes as f64 / gb_s * dip;
+        self.ns += ns * (1.0 + gpu.jitter(self.ns as u64) * 0.004);
+    }
+
+    pub fn launch(&mut self, ns: f64, is_load: bool) {
+        self.ns += ns;
+        self.marks = 0;
+        self.due = is_load.then(|| self.due.unwrap_or_else(Instant::now) + Duration::from_nanos(ns as u64));
+    }
+
+    pub fn mark(&mut self, stream: usize) -> Event {
+        self.marks += 1;
+        Event { stream, ns: self.ns, due: self.due }
+    }
+
+    /// Makes what was queued visible, and says whether it was a batch of timed copies.
+    pub fn drain(&mut self, memory: &mut Memory) -> Status<bool> {
+        while let Some(((device, host), bytes)) = self.downloads.pop_first() {
+            memory.download(device, host, bytes)?;
+        }
+        Ok(std::mem::take(&mut self.marks) >= MARKS_OF_A_BATCH)
+    }
+}
+
+/// Lets the `nth` batch of a process take real time. The first two go on until telemetry has seen the link within them,
+/// which real copies can leave to chance and a test on a crowded machine cannot.
+pub fn sit_out_batch(gpu: Card, nth: u32) {
+    let (began, reads) = (Instant::now(), gpu.activity.link_reads.load(SeqCst));
+    thread::sleep(BATCH);
+    while nth <= 2 && gpu.activity.link_reads.load(SeqCst) < reads + 3 && began.elapsed() < LONGEST_BATCH {
+        thread::sleep(Duration::from_millis(5));
+    }
+    match nth {
+        2 => gpu.activity.reach(Moment::BothWays),
+        4 => gpu.activity.reach(Moment::Together),
+        _ => {}
+    }
+}

@@ -1,0 +1,149 @@
+//! The node as this process sees it: which phase each GPU is in, and the gate that every entry point goes through.
+
+use std::{
+    collections::BTreeSet,
+    env,
+    fs::{self, File},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::Write,
+    ops::Deref,
+    path::{Path, PathBuf},
+    process,
+    sync::{LazyLock, Mutex, atomic::Ordering::SeqCst},
+    thread,
+};
+
+use crate::{
+    CALLS_FILE, FOLDER_VARIABLE, Fault, Gpu, LOG_FILE, Moment, NODE_FILE, Node, Phase, Shared, link_speed,
+    shared::{Activity, now_ms},
+};
+
+/// Nothing, or the library's code for an error.
+pub type Status<T = ()> = Result<T, u32>;
+
+const UNKNOWN_ERROR: u32 = 999;
+
+pub struct World {
+    folder: PathBuf,
+    pub node: Node,
+    pub shared: Shared,
+    called: Mutex<BTreeSet<&'static str>>,
+}
+
+pub static WORLD: LazyLock<World> = LazyLock::new(|| {
+    let folder = PathBuf::from(env::var_os(FOLDER_VARIABLE).expect("the fake driver needs FAKE_GPU_NODE"));
+    let node = fs::read(folder.join(NODE_FILE)).expect("FAKE_GPU_NODE names a folder that gate-rig made");
+    let node = serde_json::from_slice(&node).expect("the node was written by this version of gate-rig");
+    let shared = Shared::open(&folder).expect("the node's folder is writable");
+    shared.gpus.iter().for_each(|gpu| gpu.reach(Moment::Start));
+    World { folder, node, shared, called: Mutex::default() }
+});
+
+/// Runs the body of an entry point, unless the scenario says that it misbehaves.
+pub fn enter(name: &'static str, card: Option<Card>, body: impl FnOnce() -> Status) -> u32 {
+    if WORLD.called.lock().unwrap().insert(name) {
+        append(CALLS_FILE, &format!("{name}\n"));
+    }
+    match card.and_then(|card| card.phase.gpu.calls.get(name)).or(WORLD.node.calls.get(name)) {
+        None => body().err().unwrap_or(0),
+        Some(Fault::Error) => UNKNOWN_ERROR,
+        Some(Fault::Code(code)) => *code,
+        Some(Fault::Hang) => loop {
+            thread::park();
+        },
+        // SAFETY: these only end the process, and leave no core file.
+        Some(Fault::Crash) => unsafe {
+            libc::prctl(libc::PR_SET_DUMPABLE, 0);
+            libc::signal(libc::SIGSEGV, libc::SIG_DFL);
+            libc::raise(libc::SIGSEGV) as u32
+        },
+    }
+}
+
+fn append(file: &str, text: &str) {
+    // A test may have taken the file away, to see what the gate makes of that.
+    if let Ok(mut file) = File::options().append(true).open(WORLD.folder.join(file)) {
+        file.write_all(text.as_bytes()).expect("the node's folder has room");
+    }
+}
+
+/// Another process may be reading the file, and must never find it empty.
+fn replace(path: &Path, bytes: &[u8]) {
+    let draft = path.with_extension(process::id().to_string());
+    let _node_is_being_removed = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
+}
+
+/// A GPU as it is now.
+#[derive(Clone, Copy)]
+pub struct Card {
+    pub index: usize,
+    phase: &'static Phase,
+    pub activity: &'static Activity,
+}
+
+impl Deref for Card {
+    type Target = Gpu;
+
+    fn deref(&self) -> &Gpu {
+        &self.phase.gpu
+    }
+}
+
+impl Card {
+    /// Finds the GPU's phase. Whichever process first sees a new one changes the host's files to match.
+    pub fn at(index: usize) -> Self {
+        let (phases, activity) = (&WORLD.node.gpus[index], &WORLD.shared.gpus[index]);
+        let begun = |phase: &Phase| activity.ms_since(phase.from).is_some_and(|ms| ms >= phase.ms);
+        let current = phases.iter().rposition(begun).unwrap_or(0);
+        let written = activity.phases_begun.fetch_max(current as u64, SeqCst) as usize;
+        for phase in phases.iter().take(current + 1).skip(written + 1) {
+            phase.files.iter().for_each(|(path, bytes)| replace(path, bytes));
+            append(LOG_FILE, &phase.log);
+        }
+        Self { index, phase: &phases[current], activity }
+    }
+
+    /// The GPUs that the driver has, in NVML's order.
+    pub fn listed() -> impl Iterator<Item = Self> {
+        (0..WORLD.node.gpus.len()).map(Self::at).filter(|card| !card.absent && !card.unlisted)
+    }
+
+    /// Marks a point of the run, and gives the GPU as it is from there on.
+    pub fn reach(self, moment: Moment) -> Self {
+        self.activity.reach(moment);
+        Self::at(self.index)
+    }
+
+    /// Traffic brings the link up to speed, where it stays for a while.
+    pub fn wake(self) {
+        if self.activity.awake_until.swap(now_ms() + 10_000, SeqCst) < now_ms() {
+            self.show_speed(self.link().0);
+        }
+    }
+
+    /// The load is over, and the link falls back to Gen1.
+    pub fn rest(self) {
+        self.activity.loaded_until.store(0, SeqCst);
+        self.activity.awake_until.store(0, SeqCst);
+        self.reach(Moment::Rest).show_speed(1);
+    }
+
+    fn show_speed(self, generation: u32) {
+        self.phase.speed_files.iter().for_each(|path| replace(path, link_speed(generation).as_bytes()));
+    }
+
+    pub fn is_awake(self) -> bool {
+        self.activity.awake_until.load(SeqCst) > now_ms()
+    }
+
+    pub fn is_loaded(self) -> bool {
+        self.activity.loaded_until.load(SeqCst) > now_ms()
+    }
+
+    /// A number from -1 to 1 that follows from the GPU and the seed.
+    pub fn jitter(self, seed: u64) -> f64 {
+        let mut hasher = DefaultHasher::new();
+        (&self.uuid, seed).hash(&mut hasher);
+        hasher.finish() as i64 as f64 / i64::MAX as f64
+    }
+}
