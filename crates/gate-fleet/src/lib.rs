@@ -1,1 +1,21 @@
 //! Runs the gate through Slurm or ClusterShell, and compares nodes and nights.
+//!
+//! For a report, `files` finds the evidence, `digest` judges each file and keeps a little of it, `roll` sorts the
+//! digests by node, and `standing` gives each node its verdict. `peers` and `history` add what one run cannot show.
+
+mod causes;
+mod digest;
+mod files;
+mod history;
+mod judge;
+pub mod names;
+mod peers;
+mod report;
+mod roll;
+mod standing;
+mod stats;
+
+pub use judge::{Error, Notice, Options, judge};
+pub use report::{
+    Change, Counts, Distribution, Figure, Fleet, Gauge, Gpu, Group, LoadTest, Node, Past, SharedCause, Standing,
+};

@@ -11,5 +11,5 @@ mod since;
 pub use error::Error;
 use input::Input;
 pub use log::{LogOptions, Scanner};
-pub use saved::{read_log, read_saved};
+pub use saved::{read_evidence, read_log, read_saved};
 pub use since::{Since, SinceError};

@@ -34,12 +34,25 @@ pub fn read_saved(stored: impl Read, now: Timestamp) -> Result<Vec<Evidence>, Er
     if !gate_evidence::is_evidence(input.start()) {
         return capture::read(input, now);
     }
+    Ok(vec![as_far_as_it_goes(input)?])
+}
+
+/// Reads evidence however it was stored. Text of any other kind gives `None`, and is not read beyond its start.
+pub fn read_evidence(stored: impl Read) -> Result<Option<Evidence>, Error> {
+    let input = Input::open(stored)?;
+    if input.start().trim_ascii().is_empty() {
+        return Err(Error::Empty);
+    }
+    gate_evidence::is_evidence(input.start()).then(|| as_far_as_it_goes(input)).transpose()
+}
+
+fn as_far_as_it_goes(input: Input) -> Result<Evidence, Error> {
     let mut input = UpToError { inner: input, error: None };
     match (gate_evidence::read(BufReader::new(&mut input)), input.error) {
         (_, Some(error)) if error.kind() == io::ErrorKind::FileTooLarge => Err(error.into()),
-        (Ok(evidence), Some(error)) => Ok(vec![Evidence { damage: Some(error.to_string()), ..evidence }]),
+        (Ok(evidence), Some(error)) => Ok(Evidence { damage: Some(error.to_string()), ..evidence }),
         (Err(_), Some(error)) => Err(error.into()),
-        (read, None) => Ok(vec![read?]),
+        (read, None) => Ok(read?),
     }
 }
 

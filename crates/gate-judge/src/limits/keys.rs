@@ -86,6 +86,10 @@ keys! {
     min_peer: Option<f64> = "nvlink.min_gb_s", GB_S;
     siblings_warn_percent: f64 = "siblings.warn_percent", PERCENT;
     siblings_fail_percent: f64 = "siblings.fail_percent", PERCENT;
+    fleet_min_nodes: u32 = "fleet.min_nodes", Kind::Whole(3, 100_000, "nodes");
+    fleet_warn_percent: f64 = "fleet.warn_percent", PERCENT;
+    fleet_fail_percent: Option<f64> = "fleet.fail_percent", PERCENT;
+    fleet_drift_percent: f64 = "fleet.drift_percent", PERCENT;
     max_cpu_busy_percent: f64 = "host.max_cpu_busy_percent", PERCENT;
     min_locked_memory_mib: f64 = "host.min_locked_memory_mib", Kind::Number(0.0, 1e9, "MiB");
     xid_ignore: Vec<u32> = "xid.ignore", Kind::Codes;

@@ -1,6 +1,7 @@
 //! The commands. Each is a module with its `Args` and a `run`, whose error is printed and exits 2.
 
 mod explain;
+mod fleet;
 mod init;
 mod judge;
 mod run;
@@ -21,6 +22,8 @@ pub enum Command {
     Init(init::Args),
     /// Say what a check measures and what to do when it fails, or what an Xid means
     Explain(explain::Args),
+    /// Run the gate on many nodes, or judge their evidence together
+    Fleet(fleet::Args),
     #[command(hide = true)]
     Worker,
 }
@@ -33,6 +36,7 @@ impl Command {
             Self::ScanLog(args) => scan_log::run(args),
             Self::Init(args) => init::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Fleet(args) => fleet::run(args),
             Self::Worker => crate::worker::serve(),
         }
     }

@@ -1,0 +1,96 @@
+//! The causes that only a fleet can have, and the grouping of nodes by cause.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use gate_judge::{Action, Cause, GpuSummary, Status};
+
+use crate::{Node, SharedCause, names};
+
+/// A kind of cause.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Kind {
+    pub word: &'static str,
+    pub status: Status,
+    pub summary: &'static str,
+    pub part: &'static str,
+    pub action: Action,
+    pub next_step: &'static str,
+}
+
+impl Kind {
+    /// Something that keeps a node from its verdict.
+    pub const fn gap(word: &'static str, summary: &'static str, part: &'static str, next_step: &'static str) -> Self {
+        Self { word, status: Status::Unmeasured, summary, part, action: Action::Retest, next_step }
+    }
+
+    /// Something worth a look.
+    pub const fn warning(
+        word: &'static str,
+        summary: &'static str,
+        part: &'static str,
+        action: Action,
+        next_step: &'static str,
+    ) -> Self {
+        Self { word, status: Status::Warn, summary, part, action, next_step }
+    }
+
+    pub fn of_node(self, line: String) -> Cause {
+        self.of_gpus(&[], vec![line])
+    }
+
+    pub fn of_gpus(self, gpus: &[&GpuSummary], evidence: Vec<String>) -> Cause {
+        let places: Vec<_> = gpus.iter().map(|gpu| place(gpu)).collect();
+        Cause {
+            kind: self.word.into(),
+            status: self.status,
+            summary: self.summary.into(),
+            part: self.part.into(),
+            location: if gpus.is_empty() { "the node".into() } else { places.join("; ") },
+            gpus: gpus.iter().map(|gpu| gpu.pci.clone()).collect(),
+            hop: None,
+            checks: Vec::new(),
+            evidence,
+            action: self.action,
+            next_step: self.next_step.into(),
+            to_tell_apart: None,
+        }
+    }
+}
+
+fn place(gpu: &GpuSummary) -> String {
+    let labelled = |label: &str, text: &String| match text.to_lowercase().contains(label) {
+        true => text.clone(),
+        false => format!("{label} {text}"),
+    };
+    let parts = [
+        gpu.slot.as_ref().map(|slot| labelled("slot", slot)),
+        gpu.module_id.map(|id| format!("module {id}")),
+        gpu.serial.as_ref().map(|serial| labelled("serial", serial)),
+        Some(gpu.pci.clone()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// The nodes by cause: the most serious first, then the most common.
+pub(crate) fn shared(nodes: &[Node]) -> Vec<SharedCause> {
+    let mut kinds = BTreeMap::<_, (&str, Vec<usize>)>::new();
+    for (at, node) in nodes.iter().enumerate() {
+        for cause in &node.causes {
+            let (_, members) = kinds.entry((cause.status, &cause.kind)).or_insert((&cause.summary, Vec::new()));
+            if members.last() != Some(&at) {
+                members.push(at);
+            }
+        }
+    }
+    let gathered = kinds.into_iter().map(|((status, kind), (summary, members))| SharedCause {
+        kind: kind.clone(),
+        status,
+        summary: summary.into(),
+        count: members.len(),
+        nodes: names::fold(members.iter().map(|&at| nodes[at].host.as_str())),
+        members,
+    });
+    let mut shared: Vec<_> = gathered.collect();
+    shared.sort_by_key(|cause| Reverse((cause.status, cause.count)));
+    shared
+}

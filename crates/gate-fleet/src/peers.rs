@@ -1,0 +1,231 @@
+//! Compares like with like, to find the node that passes every floor and still trails the others.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet, HashMap},
+};
+
+use gate_judge::{Action, Better, Cause, Limits, Scope, Settings, Status, Verdict};
+
+use crate::{
+    Distribution, Figure, Gauge, Gpu, Group, Node,
+    causes::Kind,
+    digest::Digest,
+    stats::{self, STANDS_OUT, Spread, round},
+};
+
+/// Readings told of one node.
+const MOST_LINES: usize = 4;
+
+const TRAILS: Kind = Kind::warning(
+    "trails_peers",
+    "Slower than its peers",
+    "GPU, slot or setup",
+    Action::Retest,
+    "Make its setup the same as its peers' and run again. If it still trails, swap the GPU with another to see which \
+     of the two, GPU or slot, is slow.",
+);
+const FEWER_GPUS: Kind = Kind::warning(
+    "fewer_gpus",
+    "Fewer GPUs than its peers",
+    "GPU, riser or power cable",
+    Action::Reseat,
+    "Look for a GPU that does not appear on the bus. With node.gpus in the limits, such a node is rejected.",
+);
+
+/// A GPU of a group.
+struct Peer<'a> {
+    node: usize,
+    run: &'a Digest,
+    gpu: &'a Gpu,
+}
+
+/// A reading that trails.
+struct Lag<'a> {
+    peer: &'a Peer<'a>,
+    gauge: Gauge,
+    value: f64,
+    median: f64,
+    percent: f64,
+}
+
+impl Peer<'_> {
+    /// Whether others are measured against it. A rejected node has its cause already, and would only blur the picture.
+    fn is_sound(&self) -> bool {
+        self.run.verdict == Verdict::Accepted
+    }
+}
+
+/// Groups the GPUs of each node's load test, and adds a cause to the nodes that stand out.
+pub(crate) fn compare(tests: &[Option<&Digest>], nodes: &mut [Node], limits: &Limits) -> Vec<Group> {
+    let mut members = BTreeMap::<_, Vec<_>>::new();
+    for (node, run) in tests.iter().enumerate().filter_map(|(node, &run)| Some((node, run?))) {
+        let platform = run.platform();
+        for gpu in &run.gpus {
+            let name = format!("{} on {platform}", gpu.is.name.as_deref().unwrap_or("An unknown model"));
+            members.entry(name).or_default().push(Peer { node, run, gpu });
+        }
+    }
+    let compare = |(name, peers): (String, Vec<Peer>)| {
+        compare_group(name, &peers, nodes, &limits.settings(peers[0].run.fact("platform")))
+    };
+    let mut groups: Vec<_> = members.into_iter().map(compare).collect();
+    groups.sort_by_key(|group| Reverse(group.nodes));
+    groups
+}
+
+fn compare_group(name: String, peers: &[Peer], nodes: &mut [Node], settings: &Settings) -> Group {
+    let by_node = || peers.chunk_by(|a, b| a.node == b.node);
+    let sound: Vec<_> = by_node().map(|gpus| &gpus[0]).filter(|peer| peer.is_sound()).collect();
+    let compared = sound.len() >= settings.fleet_min_nodes as usize;
+    let (mut measurements, mut lags) = (Vec::new(), Vec::new());
+    for (gauge, readings) in readings(peers) {
+        let Some(mut distribution) = distribution(gauge, &readings, nodes) else { continue };
+        let giving = readings.chunk_by(|a, b| a.0.node == b.0.node).filter(|gpus| gpus[0].0.is_sound()).count();
+        if gauge.is_speed() && giving >= settings.fleet_min_nodes as usize {
+            let allowed = settings.fleet_warn_percent.max(STANDS_OUT * distribution.spread_percent);
+            distribution.trails_below = Some(round(distribution.median * (1.0 - allowed / 100.0).max(0.0)));
+            lags.extend(lagging(gauge, &readings, distribution.median, allowed, settings));
+        }
+        measurements.push(distribution);
+    }
+    if compared {
+        let usual = usual_setup(&sound);
+        lags.sort_by(|a, b| a.peer.node.cmp(&b.peer.node).then(b.percent.total_cmp(&a.percent)));
+        for lags in lags.chunk_by(|a, b| a.peer.node == b.peer.node) {
+            let node = &mut nodes[lags[0].peer.node];
+            let cause = trailing(lags, &usual, settings);
+            lags.iter().for_each(|lag| mark(node, lag, cause.status));
+            node.causes.push(cause);
+        }
+        count_gpus(&sound, nodes);
+    }
+    Group { name, nodes: by_node().count(), peers: sound.len(), compared, measurements }
+}
+
+type Readings<'a> = Vec<(&'a Peer<'a>, Figure)>;
+
+/// The figures of a group by gauge, in the judge's order.
+fn readings<'a>(peers: &'a [Peer]) -> Vec<(Gauge, Readings<'a>)> {
+    let (mut all, mut places) = (Vec::<(Gauge, Readings)>::new(), HashMap::new());
+    for peer in peers {
+        for (gauge, figure) in peer.run.figures(peer.gpu) {
+            let at = *places.entry(gauge.name).or_insert_with(|| {
+                all.push((gauge, Vec::new()));
+                all.len() - 1
+            });
+            all[at].1.push((peer, figure));
+        }
+    }
+    all
+}
+
+fn distribution(gauge: Gauge, readings: &Readings, nodes: &[Node]) -> Option<Distribution> {
+    let values = |all: bool| -> Vec<f64> {
+        readings.iter().filter(|(peer, _)| all || peer.is_sound()).map(|(_, figure)| figure.value.into()).collect()
+    };
+    let spread = Spread::of(&values(false)).or_else(|| Spread::of(&values(true)))?;
+    let lowest = readings.iter().min_by(|a, b| a.1.value.total_cmp(&b.1.value))?;
+    let highest = readings.iter().max_by(|a, b| a.1.value.total_cmp(&b.1.value))?;
+    let higher_is_better = gauge.better == Better::Higher;
+    Some(Distribution {
+        name: gauge.name.into(),
+        unit: gauge.unit.into(),
+        higher_is_better,
+        gpus: readings.len(),
+        min: round(lowest.1.value.into()),
+        median: round(spread.median),
+        max: round(highest.1.value.into()),
+        spread_percent: round(spread.percent()),
+        limit: stats::median(readings.iter().filter_map(|(_, figure)| figure.limit.map(f64::from))).map(round),
+        trails_below: None,
+        worst_host: nodes[if higher_is_better { lowest } else { highest }.0.node].host.clone(),
+        values: readings.iter().map(|(_, figure)| figure.value).collect(),
+    })
+}
+
+/// The readings that are more than `allowed` percent below the median. A slot can be slower by design, so where
+/// enough peers have a GPU at the same address, a reading must trail theirs too.
+fn lagging<'a>(gauge: Gauge, readings: &Readings<'a>, median: f64, allowed: f64, settings: &Settings) -> Vec<Lag<'a>> {
+    let sound = || readings.iter().filter(|(peer, _)| peer.is_sound()).map(|&(peer, it)| (peer, f64::from(it.value)));
+    let mut by_address = HashMap::<_, Vec<_>>::new();
+    sound().for_each(|(peer, value)| by_address.entry(&peer.gpu.is.pci).or_default().push(value));
+    by_address.retain(|_, values| values.len() >= settings.fleet_min_nodes as usize);
+    let medians: HashMap<_, _> = by_address.into_iter().map(|(pci, values)| (pci, stats::median(values))).collect();
+    let lags = sound().map(|(peer, value)| {
+        let median = medians.get(&peer.gpu.is.pci).copied().flatten().map_or(median, |there| there.min(median));
+        Lag { peer, gauge, value, median, percent: stats::percent_below(value, median) }
+    });
+    lags.filter(|lag| lag.percent > allowed).collect()
+}
+
+/// The cause of one node, from its lags with the worst first.
+fn trailing(lags: &[Lag], usual: &Usual, settings: &Settings) -> Cause {
+    let run = lags[0].peer.run;
+    let addresses: BTreeSet<_> = lags.iter().map(|lag| &lag.peer.gpu.is.pci).collect();
+    let gpus: Vec<_> = run.gpus.iter().map(|gpu| &gpu.is).filter(|gpu| addresses.contains(&gpu.pci)).collect();
+    let mut checks = Vec::new();
+    let mut lines = Vec::new();
+    for Lag { peer, gauge: Gauge { name, unit, .. }, value, median, percent } in lags {
+        if !checks.contains(name) {
+            checks.push(name);
+            let (value, median, pci) = (round(*value), round(*median), &peer.gpu.is.pci);
+            lines.push(format!("{name} on {pci}: {value} {unit}, {percent:.0}% below its peers' {median}."));
+        }
+    }
+    lines.truncate(MOST_LINES);
+    lines.insert(1, differences(run, usual));
+    let mut cause = TRAILS.of_gpus(&gpus, lines);
+    cause.checks = checks.into_iter().map(str::to_owned).collect();
+    if gpus.len() > 1 && gpus.len() == run.gpus.len() {
+        cause.location = format!("all {} GPUs", gpus.len());
+    }
+    if settings.fleet_fail_percent.is_some_and(|most| lags[0].percent > most) {
+        cause.status = Status::Fail;
+    }
+    cause
+}
+
+/// Marks the figure that trails, if the node shows that run's figures.
+fn mark(node: &mut Node, lag: &Lag, status: Status) {
+    let gauge = node.gauges.iter().position(|&gauge| gauge == lag.gauge);
+    let figures = node.gpus.iter_mut().filter(|gpu| gpu.is == lag.peer.gpu.is).flat_map(|gpu| &mut gpu.figures);
+    for figure in figures.filter(|it| Some(it.gauge.into()) == gauge && f64::from(it.value) == lag.value) {
+        figure.status = figure.status.max(status);
+    }
+}
+
+/// For each fact of the setup, how many peers have each value.
+type Usual<'a> = HashMap<&'static str, BTreeMap<&'a str, usize>>;
+
+fn usual_setup<'a>(sound: &[&Peer<'a>]) -> Usual<'a> {
+    let mut usual = Usual::new();
+    for (fact, value) in sound.iter().flat_map(|peer| &peer.run.setup) {
+        *usual.entry(fact).or_default().entry(value).or_default() += 1;
+    }
+    usual
+}
+
+fn differences(run: &Digest, usual: &Usual) -> String {
+    let differing = run.setup.iter().filter_map(|(fact, own)| {
+        let values = usual.get(fact)?;
+        let (common, &count) = values.iter().max_by_key(|&(&value, count)| (count, value == own))?;
+        let all: usize = values.values().sum();
+        (common != own).then(|| format!("{fact} {own}, where {count} of {all} have {common}"))
+    });
+    match differing.collect::<Vec<_>>().join("; ").as_str() {
+        "" => "Its driver, firmware, kernel and settings are those of its peers.".into(),
+        list => format!("It differs in {list}."),
+    }
+}
+
+/// A GPU that never appears is missed by the node's own run, unless the limits state a count.
+fn count_gpus(sound: &[&Peer], nodes: &mut [Node]) {
+    let whole = || sound.iter().filter(|peer| peer.run.scope == Scope::Node);
+    let Some(usual) = stats::median(whole().map(|peer| peer.run.gpus.len() as f64)) else { return };
+    let alike = whole().filter(|peer| peer.run.gpus.len() as f64 == usual).count();
+    for peer in whole().filter(|peer| alike > 0 && (peer.run.gpus.len() as f64) < usual) {
+        let line = format!("It has {}, where {alike} peers have {usual}.", peer.run.gpus.len());
+        nodes[peer.node].causes.push(FEWER_GPUS.of_node(line));
+    }
+}

@@ -1,0 +1,6 @@
+//! Tells the report of a fleet.
+
+pub mod junit;
+pub mod terminal;
+mod words;
+pub mod work_list;

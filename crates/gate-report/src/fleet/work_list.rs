@@ -1,0 +1,75 @@
+//! `worklist.csv`: a row for each thing to fix, the most serious first and then in the order of the racks.
+
+use std::cmp::Reverse;
+
+use gate_fleet::{Fleet, Node};
+use gate_judge::{Action, Cause, GpuSummary, Status};
+
+use super::words;
+use crate::text::clean;
+
+const COLUMNS: [&str; 15] = [
+    "host",
+    "verdict",
+    "status",
+    "cause",
+    "summary",
+    "part",
+    "action",
+    "slot",
+    "module",
+    "serial",
+    "pci",
+    "uuid",
+    "found",
+    "next_step",
+    "history",
+];
+
+/// The work list. Warnings that only ask for a setting are left out: they are no work at a rack, and every node has some.
+pub fn render(fleet: &Fleet) -> csv::Result<Vec<u8>> {
+    let mut work: Vec<_> = fleet.nodes.iter().flat_map(|node| node.causes.iter().map(move |it| (node, it))).collect();
+    work.retain(|(_, cause)| cause.status > Status::Warn || cause.action != Action::ChangeSetting);
+    work.sort_by_key(|(_, cause)| Reverse(cause.status));
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    csv.write_record(COLUMNS)?;
+    for (node, cause) in work {
+        csv.write_record(row(node, cause).map(|text| cell(&text)))?;
+    }
+    csv.into_inner().map_err(|error| error.into_error().into())
+}
+
+fn row(node: &Node, cause: &Cause) -> [String; COLUMNS.len()] {
+    let of_gpus = |read: fn(&GpuSummary) -> Option<String>| {
+        let gpus = node.gpus.iter().filter(|gpu| cause.gpus.contains(&gpu.is.pci));
+        gpus.filter_map(|gpu| read(&gpu.is)).collect::<Vec<_>>().join(" ")
+    };
+    let action = serde_json::to_value(cause.action).unwrap_or_default();
+    [
+        node.host.clone(),
+        node.verdict.word().into(),
+        cause.status.word().into(),
+        cause.kind.clone(),
+        cause.summary.clone(),
+        cause.part.clone(),
+        action.as_str().unwrap_or_default().into(),
+        of_gpus(|gpu| gpu.slot.clone()),
+        of_gpus(|gpu| gpu.module_id.map(|id| id.to_string())),
+        of_gpus(|gpu| gpu.serial.clone()),
+        cause.gpus.join(" "),
+        of_gpus(|gpu| gpu.uuid.clone()),
+        cause.evidence.join(" "),
+        cause.next_step.clone(),
+        node.changes.iter().map(words::change).collect::<Vec<_>>().join(", "),
+    ]
+}
+
+/// Text that a spreadsheet will not run as a formula, even one that splits cells at semicolons.
+fn cell(text: &str) -> String {
+    let defused = |part: &str| {
+        let formula =
+            part.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(['=', '+', '-', '@']);
+        format!("{}{part}", if formula { "'" } else { "" })
+    };
+    clean(text).split(';').map(defused).collect::<Vec<_>>().join(";")
+}
