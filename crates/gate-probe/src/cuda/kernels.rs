@@ -83,8 +83,8 @@ impl Card {
         Ok(Slot { device: self.context.allocate(bytes)?, host: self.context.pin(bytes)? })
     }
 
-    /// Up to `wanted` bytes of device memory that hold a known pattern, and far more than L2 if there is room.
-    pub(super) fn filled(&self, wanted: u64, slot: &Slot) -> Result<(Buffer, Region), Absence> {
+    /// Up to `wanted` bytes of device memory, too many to stay in L2, and the pattern to fill them with.
+    pub(super) fn beyond_l2(&self, wanted: u64) -> Result<(Buffer, Region), Absence> {
         let wanted = if self.spare_memory { wanted.min(512 << 20) } else { wanted };
         let bytes = wanted.min(self.context.free_bytes()? / 4) / SLICE_BYTES * SLICE_BYTES;
         if bytes < (2 * self.device.l2_bytes).max(32 << 20) {
@@ -92,7 +92,6 @@ impl Card {
         }
         let buffer = self.context.allocate(bytes)?;
         let region = Fill::SCATTERED.over(buffer.address, bytes, 0);
-        self.fill(region, slot)?;
         Ok((buffer, region))
     }
 

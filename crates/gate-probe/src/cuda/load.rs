@@ -7,7 +7,8 @@ use gate_kernels::Kernel;
 
 use super::{
     Card, Sink,
-    kernels::{Score, rounds_for},
+    driver::Buffer,
+    kernels::{Job, Score, Slot, rounds_for},
 };
 
 /// Two launches are queued at any time, so the load stops within twice this.
@@ -16,7 +17,32 @@ const LAUNCH_NS: u64 = 50_000_000;
 const FIRST_ROUNDS: u32 = 100;
 const READ_BYTES: u64 = 1 << 30;
 
+/// All that the load needs on the GPU.
+pub(super) struct LoadKit {
+    unit: Unit,
+    job: Job,
+    slot: Slot,
+    next_slot: Slot,
+    /// The memory that it reads.
+    pub buffer: Buffer,
+}
+
 impl Card {
+    /// The kit that the pattern test left, or a new one.
+    pub(super) fn take_load_kit(&mut self) -> Result<LoadKit, Absence> {
+        if let Some(kit) = self.load_kit.take() {
+            return Ok(kit);
+        }
+        self.compile()?;
+        // One warp of readers beside `wgmma` costs it 8% of its rate. `mma` draws less, and gets two.
+        let (unit, kernel, readers) =
+            if self.has_wgmma() { (Unit::Wgmma, Kernel::Wgmma, 32) } else { (Unit::Tensor, Kernel::Tensor, 64) };
+        let (buffer, region) = self.beyond_l2(READ_BYTES)?;
+        let mut job = self.job_on_each_sm(kernel, region)?;
+        job.launch.threads += readers;
+        Ok(LoadKit { unit, job, slot: self.slot()?, next_slot: self.slot()?, buffer })
+    }
+
     /// Loads the GPU for `duration`. `may_go_on` is asked before each launch, and ends the load by its error.
     pub fn sustain(
         &mut self,
@@ -24,14 +50,8 @@ impl Card {
         may_go_on: &dyn Fn() -> Result<(), Absence>,
         sink: Sink,
     ) -> Result<(), Absence> {
-        self.compile()?;
-        // One warp of readers brings `wgmma` to the power limit at a cost of 8% of its rate; `mma` gets two.
-        let (unit, kernel, readers) =
-            if self.has_wgmma() { (Unit::Wgmma, Kernel::Wgmma, 32) } else { (Unit::Tensor, Kernel::Tensor, 64) };
-        let (mut slot, mut next_slot) = (self.slot()?, self.slot()?);
-        let (buffer, region) = self.filled(READ_BYTES, &slot)?;
-        let mut job = self.job_on_each_sm(kernel, region)?;
-        job.launch.threads += readers;
+        let LoadKit { unit, job, mut slot, mut next_slot, .. } = self.take_load_kit()?;
+        self.fill(job.launch.region, &slot)?;
 
         // Even a very short load is cut into several parts, so that its ramp can be left out.
         let duration_ms = duration.as_millis() as u64;
@@ -60,7 +80,7 @@ impl Card {
                 sink(Data::Work(mem::replace(&mut part, Part::from(now_ms)).until(now_ms, unit)))?;
             }
 
-            let Some(next) = next else { return allowed.and_then(|()| self.context.free(buffer)) };
+            let Some(next) = next else { return allowed };
             last_end = mem::replace(&mut flight, next).end;
             mem::swap(&mut slot, &mut next_slot);
         }

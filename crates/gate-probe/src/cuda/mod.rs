@@ -15,6 +15,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use driver::{Context, Function, Stream};
 use gate_evidence::{Absence, Data, Device, Pci};
 use gate_kernels::Kernel;
+use load::LoadKit;
 pub use peers::copy_between;
 use transfer::Buffers;
 
@@ -37,6 +38,7 @@ pub struct Card {
     stream: Stream,
     buffers: Buffers,
     functions: BTreeMap<Kernel, Function>,
+    load_kit: Option<LoadKit>,
 }
 
 impl Card {
@@ -65,6 +67,7 @@ impl Card {
             stream: context.stream()?,
             buffers: Buffers::new(context)?,
             functions: BTreeMap::new(),
+            load_kit: None,
         })
     }
 

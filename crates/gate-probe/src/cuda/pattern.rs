@@ -16,17 +16,16 @@ const SMALLEST_PIECE: u64 = 16 << 20;
 impl Card {
     /// Tests free device memory for stuck bits and for addresses that reach the same cell.
     pub fn test_memory(&mut self, thorough: bool, sink: Sink) -> Result<(), Absence> {
-        self.compile()?;
         let mut slot = self.slot()?;
-        let free_bytes = self.context.free_bytes()?;
+        // The driver wipes memory that is freed, and the next allocation waits for that: 0.4 s after 140 GB. So the
+        // load's memory is taken now, and is tested with the rest.
+        let kit = self.take_load_kit()?;
+        let free = self.context.free_bytes()?;
         // The driver needs a little for its own page tables.
-        let wanted = if self.spare_memory {
-            (free_bytes / 8).min(1 << 30)
-        } else {
-            free_bytes - (free_bytes / 64).min(256 << 20)
-        };
-        let pieces = self.allocate_in_pieces(wanted)?;
-        let tested_bytes = pieces.iter().map(|piece| piece.bytes).sum();
+        let wanted = if self.spare_memory { (free / 8).min(1 << 30) } else { free - (free / 64).min(256 << 20) };
+        let taken = self.allocate_in_pieces(wanted)?;
+        let pieces: Vec<&Buffer> = taken.iter().chain([&kit.buffer]).collect();
+        let (free_bytes, tested_bytes) = (free + kit.buffer.bytes, pieces.iter().map(|piece| piece.bytes).sum());
         let mut result = Pattern { free_bytes, tested_bytes, spared: self.spare_memory, ..Pattern::default() };
         for fill in Fill::test(thorough) {
             self.write_and_read(fill, &pieces, &mut slot, &mut result)?;
@@ -35,7 +34,8 @@ impl Card {
             }
         }
         sink(Data::Pattern(result))?;
-        pieces.into_iter().try_for_each(|piece| self.context.free(piece))
+        self.load_kit = Some(kit);
+        taken.into_iter().try_for_each(|piece| self.context.free(piece))
     }
 
     fn allocate_in_pieces(&self, wanted: u64) -> Result<Vec<Buffer>, Absence> {
@@ -64,7 +64,7 @@ impl Card {
     fn write_and_read(
         &self,
         fill: Fill,
-        pieces: &[Buffer],
+        pieces: &[&Buffer],
         slot: &mut Slot,
         result: &mut Pattern,
     ) -> Result<(), Absence> {

@@ -22,7 +22,8 @@ impl Card {
         sink(Data::LightClockMhz(self.light_clock(&mut slot)?))?;
 
         let shared = Fill::SCATTERED.over(0, u64::from(self.most_shared_bytes), 0);
-        let (buffer, dram) = self.filled(DRAM_BYTES, &slot)?;
+        let (buffer, dram) = self.beyond_l2(DRAM_BYTES)?;
+        self.fill(dram, &slot)?;
         let l2 = Fill::SCATTERED.over(buffer.address, self.bytes_that_stay_in_l2(), 0);
         let on_each_sm = |kernel| self.job_on_each_sm(kernel, Region::default());
         let mut jobs = vec![
