@@ -74,12 +74,13 @@ impl<'a> Symptom<'a> {
         let overlaps = self.gpus.is_empty() || other.gpus.iter().any(|gpu| self.gpus.contains(gpu));
         match other.judged.reason {
             Some(reason) => (overlaps || other.gpus.is_empty()) && self.fault.explains_gaps.contains(&reason),
+            None if self.judged.reason.is_some() => false,
             None => {
-                let named = |name: &&str| {
-                    name.strip_suffix('*')
-                        .map_or(*name == other.judged.row.id, |group| other.judged.row.id.starts_with(group))
-                };
-                overlaps && self.fault.kind != other.fault.kind && self.fault.explains.iter().any(named)
+                let id = other.judged.finding.stands_for.unwrap_or(other.judged.row.id);
+                let named = |name: &&str| name.strip_suffix('*').map_or(*name == id, |group| id.starts_with(group));
+                let follows = other.judged.finding.stands_for == Some(self.judged.row.id)
+                    || self.fault.explains.iter().any(named);
+                overlaps && follows && self.fault.kind != other.fault.kind
             }
         }
     }

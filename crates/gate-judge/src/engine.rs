@@ -82,6 +82,7 @@ fn settle<'a>(node: &'a Node, row: &'static Row, gpu: Option<&'a Member>, outcom
         within_stages(node, row, gpu, outcome.and_then(|finding| beside_rivals(node, gpu, finding)))
     };
     let (mut finding, mut reason) = match outcome {
+        Ok(finding) if row.role == Role::Advice => (finding.only_warning(), None),
         Ok(finding) => (finding, None),
         Err(Gap::Skipped(why)) => (Finding { status: Status::Skipped, ..Finding::pass(why) }, None),
         Err(Gap::Unmeasured(reason, cause)) => {

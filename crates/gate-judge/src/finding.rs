@@ -2,7 +2,7 @@
 
 use gate_evidence::{Absence, Pci, Reading, Why};
 
-use crate::{Status, fault::Fault};
+use crate::{Status, fault::Fault, words::round};
 
 /// A judgement, or the reason that there is none.
 pub(crate) type Outcome = Result<Finding, Gap>;
@@ -23,6 +23,8 @@ pub(crate) struct Finding {
     pub hop: Option<[Pci; 2]>,
     /// For a check of the node, the GPUs at fault.
     pub gpus: Vec<Pci>,
+    /// The check whose figure this one judges again, so that whatever explains that one explains this.
+    pub stands_for: Option<&'static str>,
 }
 
 /// A limit and where it came from.
@@ -65,6 +67,7 @@ impl Finding {
             next_step: None,
             hop: None,
             gpus: Vec::new(),
+            stands_for: None,
         }
     }
 
@@ -86,6 +89,21 @@ impl Finding {
         Self { limit: Some(limit), ..self }
     }
 
+    /// Turns a pass into a warning.
+    pub fn worth_a_look(self, fault: &'static Fault) -> Self {
+        Self { status: Status::Warn, fault: Some(fault), ..self }
+    }
+
+    /// Turns a failure into a warning.
+    pub fn only_warning(self) -> Self {
+        Self { status: self.status.min(Status::Warn), ..self }
+    }
+
+    /// Adds a sentence to the message.
+    pub fn and(self, sentence: &str) -> Self {
+        Self { message: format!("{} {sentence}", self.message), ..self }
+    }
+
     /// Replaces the fault's general step with this one.
     pub fn next_step(self, step: impl Into<String>) -> Self {
         Self { next_step: Some(step.into()), ..self }
@@ -93,6 +111,9 @@ impl Finding {
 }
 
 impl Limit {
+    /// For wrong answers and the like.
+    pub const NONE_ALLOWED: Self = Self { value: 0.0, origin: Origin::Other("fixed") };
+
     pub fn new(value: impl Into<f64>, origin: Origin) -> Self {
         Self { value: value.into(), origin }
     }
@@ -140,4 +161,31 @@ pub(crate) fn optional<T>(reading: &Reading<T>) -> Result<Option<&T>, Gap> {
         Err(absence) if absence.why == Why::NotSupported => Ok(None),
         reading => Ok(Some(reading?)),
     }
+}
+
+/// Judges a rate against its floor.
+pub(crate) fn at_least(what: &str, value: f64, unit: &'static str, floor: Limit, fault: &'static Fault) -> Finding {
+    let (shown, least) = (round(value), round(floor.value));
+    let finding = if value < floor.value {
+        Finding::fail(fault, format!("{what}: {shown} {unit}, below the floor of {least}."))
+    } else {
+        Finding::pass(format!("{what}: {shown} {unit}; the floor is {least}."))
+    };
+    finding.measured(value, unit).against(floor)
+}
+
+/// Judges a figure against its ceiling.
+pub(crate) fn at_most(what: &str, value: f64, unit: &'static str, ceiling: Limit, fault: &'static Fault) -> Finding {
+    let (shown, most) = (round(value), round(ceiling.value));
+    let finding = if value > ceiling.value {
+        Finding::fail(fault, format!("{what}: {shown} {unit}, above the limit of {most}."))
+    } else {
+        Finding::pass(format!("{what}: {shown} {unit}; the limit is {most}."))
+    };
+    finding.measured(value, unit).against(ceiling)
+}
+
+/// By how much a counter rose during the run.
+pub(crate) fn rise(before: u64, after: u64) -> Result<u64, Gap> {
+    after.checked_sub(before).ok_or_else(|| Gap::implausible("an error counter went backwards during the run"))
 }

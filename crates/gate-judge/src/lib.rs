@@ -3,8 +3,6 @@
 //! `limits` reads the limits, `view` sets them beside the evidence, `engine` runs the `table` of `checks` over both,
 //! and `diagnosis` folds the findings into causes.
 
-#![allow(dead_code)] // Until the remaining checks are in the table.
-
 mod catalogue;
 mod checks;
 mod diagnosis;
@@ -12,7 +10,9 @@ mod engine;
 mod fault;
 mod figures;
 mod finding;
+mod floors;
 mod limits;
+mod link;
 mod reference;
 mod report;
 mod setup;

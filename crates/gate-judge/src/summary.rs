@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use gate_evidence::{Evidence, Pci, Plan, Source, Suite, Why};
+use gate_evidence::{Evidence, Pci, Plan, Source, Stage, Suite, Why};
 
 use crate::{
-    GpuSummary, Limits, Scope, catalogue, checks,
+    GpuSummary, Limits, Scope, catalogue, checks, floors,
     view::{Node, product},
     words,
 };
@@ -58,6 +58,15 @@ pub(crate) fn notes(node: &Node, limits: &Limits) -> Vec<String> {
     notes.extend(plan.kernel_log.iter().map(|file| format!("--kernel-log: {file} stood for the kernel's log.")));
     notes.extend(node.evidence.notes.iter().map(|note| words::printable(note, 400)));
     notes.extend(checks::log::notes(node));
+
+    let gross: BTreeSet<_> = node
+        .each_gpu()
+        .filter(|&gpu| !floors::are_measured(gpu) && gpu.limits.min_tflops.is_none())
+        .map(|gpu| gpu.product.label())
+        .collect();
+    if node.plans(Stage::Load) && !gross.is_empty() {
+        notes.push(format!("The built-in floors for {} catch only gross shortfalls. Fit closer ones to known-good nodes with `gate-runner init --from`.", words::list(gross)));
+    }
 
     let all = || node.gpus.iter().map(|gpu| &gpu.limits).chain([&node.limits]);
     let off: BTreeSet<_> = all().flat_map(|limits| &limits.checks_off).map(String::as_str).collect();

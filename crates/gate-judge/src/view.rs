@@ -7,6 +7,7 @@ use gate_evidence::{Absence, BusGpu, Evidence, Pci, Port, Process, Source, Stage
 use crate::{
     Limits, Settings,
     catalogue::{Class, Product},
+    figures::{self, Gauge},
     finding::Gap,
     limits::Profile,
     words,
@@ -28,6 +29,8 @@ pub(crate) struct Member<'a> {
     pub seen: &'a gate_evidence::Gpu,
     pub bus: Option<&'a BusGpu>,
     pub product: Product<'a>,
+    /// Its value of each of [`figures::RATES`], taken once since every sibling reads it.
+    pub rates: Vec<(&'static Gauge, Option<f64>)>,
     pub limits: Cow<'a, Settings>,
 }
 
@@ -65,7 +68,9 @@ impl<'a> Node<'a> {
             let alike = gpus.iter().find(|other| other.product == product).map(|other| other.limits.clone());
             let limits = alike.unwrap_or_else(|| limits.resolve(profile, Some(&product)));
             let seen = evidence.gpus.get(&pci).unwrap_or(&NOTHING_SEEN);
-            gpus.push(Member { pci, seen, bus: evidence.on_bus(pci), product, limits });
+            let rate = |gauge: &Gauge| (gauge.read)(seen).map(|figure| figure.value).filter(|value| value.is_finite());
+            let rates = figures::RATES.iter().map(|gauge| (gauge, rate(gauge))).collect();
+            gpus.push(Member { pci, seen, bus: evidence.on_bus(pci), product, rates, limits });
         }
         let share = |gpu: &&Member| {
             let Product { device_id, name, .. } = gpu.product;
@@ -115,6 +120,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The minutes over which error counts are allowed for. A short run is allowed one minute's.
+    pub fn minutes(&self) -> f64 {
+        (self.evidence.duration_ms as f64 / 60e3).max(1.0)
+    }
+
     pub fn is_virtual(&self) -> bool {
         self.evidence.host.as_ref().is_some_and(|host| host.virtual_machine)
     }
@@ -146,6 +156,22 @@ impl<'a> Member<'a> {
     /// Whether the catalogue lists it as this class of board or a higher one.
     pub fn is_at_least(&self, class: Class) -> bool {
         self.product.model.is_some_and(|model| model.class >= class)
+    }
+
+    pub fn is_mig(&self) -> bool {
+        self.states().any(|state| state.settings.mig.value() == Some(&true))
+    }
+
+    pub fn is_confidential(&self) -> bool {
+        self.states().any(|state| state.settings.confidential.value() == Some(&true))
+    }
+
+    /// Whether it was plainly working when first read. Utilisation alone can be high on an idle card.
+    pub fn is_working(&self) -> bool {
+        self.seen.before.as_ref().map(|state| &state.clocks).is_some_and(|clocks| {
+            clocks.performance_state.value().is_some_and(|&state| state <= 2)
+                && clocks.utilisation_percent.value().is_some_and(|&percent| percent >= 50)
+        })
     }
 
     /// The other processes that computed on it, in words.

@@ -1,8 +1,37 @@
 //! The checks. Each is one function and one row of its file's `ROWS`.
 
+mod bandwidth;
+mod clocks;
+mod compute;
+mod host;
 pub(crate) mod log;
+mod memory;
+mod node;
+mod nvlink;
+mod pcie;
+mod power;
+mod readings;
 mod run;
+mod settings;
+mod siblings;
+mod thermal;
 
 use crate::table::Row;
 
-pub(crate) static GROUPS: &[&[Row]] = &[run::ROWS, log::ROWS];
+pub(crate) static GROUPS: &[&[Row]] = &[
+    run::ROWS,
+    node::ROWS,
+    readings::ROWS,
+    pcie::ROWS,
+    bandwidth::ROWS,
+    power::ROWS,
+    clocks::ROWS,
+    thermal::ROWS,
+    compute::ROWS,
+    memory::ROWS,
+    nvlink::ROWS,
+    siblings::ROWS,
+    log::ROWS,
+    settings::ROWS,
+    host::ROWS,
+];

@@ -1,0 +1,228 @@
+//! Pinned copies between the host and the GPU.
+
+use gate_evidence::{Company, Direction, Integrity, Stage};
+
+use crate::{
+    Action, Status,
+    fault::Fault,
+    figures::{self, Figure},
+    finding::{Finding, Gap, Limit, Origin, Outcome, at_least, at_most, skip},
+    link::{self, line_rate},
+    table::{Judge, Proof, Role, Row},
+    view::Gpu,
+    words::round,
+};
+
+const REMEDY: &str = "If the link is narrow or slow, reseat the GPU. If it is whole, look for another process, then at \
+                      the host's NUMA, IOMMU and memory settings.";
+
+pub(super) static ROWS: &[Row] = &[
+    Row {
+        id: "bandwidth.h2d",
+        judge: Judge::Gpu(|gpu| one_way(gpu, Direction::H2d)),
+        role: Role::Gate(1),
+        stages: &[Stage::Transfer],
+        keys: &[
+            "bandwidth.min_h2d_gb_s",
+            "bandwidth.min_percent",
+            "bandwidth.min_c2c_gb_s",
+            "bandwidth.min_confidential_gb_s",
+        ],
+        proof: Proof::Real,
+        about: "The median rate of pinned host-to-device copies, one GPU at a time. The floor follows the link that \
+                the GPU should have, not the one that it trained to.",
+        remedy: REMEDY,
+    },
+    Row {
+        id: "bandwidth.d2h",
+        judge: Judge::Gpu(|gpu| one_way(gpu, Direction::D2h)),
+        role: Role::Gate(1),
+        stages: &[Stage::Transfer],
+        keys: &[
+            "bandwidth.min_d2h_gb_s",
+            "bandwidth.min_percent",
+            "bandwidth.min_c2c_gb_s",
+            "bandwidth.min_confidential_gb_s",
+        ],
+        proof: Proof::Real,
+        about: "The median rate of pinned device-to-host copies, judged like the other direction.",
+        remedy: REMEDY,
+    },
+    Row {
+        id: "bandwidth.integrity",
+        judge: Judge::Gpu(|gpu| {
+            arrived(gpu.seen.integrity.as_ref().ok_or_else(|| Gap::missing("a check of the bytes"))?, &CORRUPT)
+        }),
+        role: Role::Gate(1),
+        stages: &[Stage::Transfer],
+        keys: &[],
+        proof: Proof::Real,
+        about: "Bytes copied to the GPU and back arrive unchanged. One wrong byte fails.",
+        remedy: "Take the node out of service. Test the host's memory, and try the GPU in another slot.",
+    },
+    Row {
+        id: "bandwidth.duplex",
+        judge: Judge::Gpu(duplex),
+        role: Role::Gate(1),
+        stages: &[Stage::Transfer],
+        keys: &["bandwidth.min_duplex_percent"],
+        proof: Proof::Real,
+        about: "Copies in both directions at once, summed.",
+        remedy: REMEDY,
+    },
+    Row {
+        id: "bandwidth.together",
+        judge: Judge::Gpu(together),
+        role: Role::Gate(1),
+        stages: &[Stage::Together],
+        keys: &["bandwidth.warn_together_percent", "bandwidth.min_together_percent"],
+        proof: Proof::Simulated,
+        about: "Copies while all GPUs copy, against the GPU's part of the uplinks that it shares. The host's memory \
+                limits this too, so the floors are low. A guest cannot see what is shared, and assumes that all is.",
+        remedy: "Check that every memory channel of the host is filled, and the NUMA settings in the BIOS.",
+    },
+    Row {
+        id: "bandwidth.latency",
+        judge: Judge::Gpu(latency),
+        role: Role::Advice,
+        stages: &[Stage::Transfer],
+        keys: &["bandwidth.max_latency_us"],
+        proof: Proof::Real,
+        about: "The time of the smallest pinned copy, in the slower direction.",
+        remedy: "Turn off ASPM and deep CPU sleep states in the BIOS.",
+    },
+    Row {
+        id: "bandwidth.curve",
+        judge: Judge::Gpu(curve),
+        role: Role::Advice,
+        stages: &[Stage::Transfer],
+        keys: &["bandwidth.max_knee_mib"],
+        proof: Proof::Real,
+        about: "The knee of the transfer curve: the smallest copy that reaches 80% of the best rate.",
+        remedy: "Turn off ASPM and deep CPU sleep states in the BIOS, and boot with `iommu=pt`.",
+    },
+];
+
+static SLOW_HOST: Fault = Fault::new("slow_copies", "Copies are slow, though no link was found at fault", "host", Action::CheckBios,
+    "Compare the host's NUMA, IOMMU and PCIe settings, and its memory modules, with a good node's.")
+    .explains(&["host.iommu", "host.acs", "host.huge_pages", "host.governor", "bandwidth.latency", "bandwidth.curve"])
+    .or_else("Traffic from another process or guest on a shared uplink looks the same. Run again on the idle host: a rate that recovers was contention.")
+    .shared()
+    .slowness();
+static SLOW_SMALL_COPIES: Fault = Fault::new(
+    "slow_small_copies",
+    "Small copies are slow",
+    "host",
+    Action::CheckBios,
+    "Turn off ASPM and deep CPU sleep states in the BIOS.",
+)
+.shared()
+.slowness();
+static CORRUPT: Fault = Fault::new(
+    "corrupt_copy",
+    "Bytes changed on their way to the GPU and back",
+    "GPU or host memory",
+    Action::ReturnPart,
+    "Take the node out of service, and return the part that the test below points to.",
+)
+.or_else("Try the GPU in another host: if the fault stays behind, test this host's memory and riser.");
+
+fn required(figure: Option<Figure>) -> Result<Figure, Gap> {
+    figure.ok_or_else(|| Gap::missing("these copies"))
+}
+
+fn floor(gpu: Gpu, direction: Direction) -> Result<Limit, Gap> {
+    let limits = &gpu.limits;
+    let stated = match direction {
+        Direction::H2d => limits.min_h2d.map(|floor| Limit::key(floor, "bandwidth.min_h2d_gb_s")),
+        Direction::D2h => limits.min_d2h.map(|floor| Limit::key(floor, "bandwidth.min_d2h_gb_s")),
+    };
+    Ok(match stated {
+        _ if gpu.is_confidential() => Limit::key(limits.min_confidential, "bandwidth.min_confidential_gb_s"),
+        Some(stated) => stated,
+        None if link::is_c2c(gpu) => Limit::key(limits.min_c2c, "bandwidth.min_c2c_gb_s"),
+        None => {
+            let (generation, lanes) = link::expected_for_copies(gpu)?;
+            Limit::key(line_rate(generation, lanes), "bandwidth.min_percent").percent(limits.min_copy_percent)
+        }
+    })
+}
+
+fn one_way(gpu: Gpu, direction: Direction) -> Outcome {
+    let Figure { value, samples } = required(figures::copies(gpu.seen, direction, Company::Alone))?;
+    let what = if direction == Direction::H2d { "Host to device" } else { "Device to host" };
+    let [least, most] = [f64::min, f64::max].map(|pick| round(samples.iter().copied().fold(value, pick)));
+    let finding = at_least(what, value, "GB/s", floor(gpu, direction)?, &SLOW_HOST);
+    Ok(finding.and(&format!("{} attempts gave {least} to {most}.", samples.len())))
+}
+
+pub(super) fn arrived(&Integrity { bytes, wrong_bytes }: &Integrity, fault: &'static Fault) -> Outcome {
+    let finding = match (bytes, wrong_bytes) {
+        (0, 0) => return Err(Gap::implausible("no byte was compared")),
+        (_, 0) => Finding::pass(format!("All {bytes} bytes arrived unchanged.")),
+        _ => Finding::fail(fault, format!("{wrong_bytes} of {bytes} bytes arrived changed.")),
+    };
+    Ok(finding.measured(wrong_bytes as f64, "wrong bytes").against(Limit::NONE_ALLOWED))
+}
+
+fn not_encrypted(gpu: Gpu) -> Result<(), Gap> {
+    if gpu.is_confidential() {
+        skip("Confidential mode encrypts copies on the CPU, which sets their pace.")
+    } else {
+        Ok(())
+    }
+}
+
+fn duplex(gpu: Gpu) -> Outcome {
+    not_encrypted(gpu)?;
+    let value = required(figures::duplex(gpu.seen))?.value;
+    let one_way = floor(gpu, Direction::H2d)?.value.min(floor(gpu, Direction::D2h)?.value);
+    let floor = Limit::key(one_way, "bandwidth.min_duplex_percent").percent(gpu.limits.min_duplex_percent);
+    Ok(at_least("Both ways at once", value, "GB/s", floor, &SLOW_HOST))
+}
+
+/// What the GPU can get while every GPU copies: the least of its even parts of each link above it.
+fn fair_share(gpu: Gpu) -> Result<f64, Gap> {
+    let gpus = &gpu.node.gpus;
+    if link::is_c2c(gpu) {
+        return Ok(gpu.limits.min_c2c);
+    }
+    let (generation, lanes) = link::expected_for_copies(gpu)?;
+    let sharing =
+        |hop: &link::Hop| gpus.iter().filter(|it| it.path().iter().any(|port| port.pci == hop.ends[0])).count();
+    let most_sharing = link::hops(gpu, gpu.path()).iter().map(sharing).max().unwrap_or(gpus.len());
+    Ok(line_rate(generation, lanes) / most_sharing as f64)
+}
+
+fn together(gpu: Gpu) -> Outcome {
+    if gpu.node.gpus.len() < 2 && gpu.node.is_live() {
+        return skip("There is only one GPU.");
+    }
+    not_encrypted(gpu)?;
+    let (value, share) = (required(figures::together(gpu.seen))?.value, fair_share(gpu)?);
+    let judge = |percent, key| {
+        at_least(
+            "With all GPUs copying",
+            value,
+            "GB/s",
+            Limit::new(share, Origin::Key(key)).percent(percent),
+            &SLOW_HOST,
+        )
+    };
+    let failure = Some(judge(gpu.limits.min_together_percent, "bandwidth.min_together_percent"));
+    let warning = || judge(gpu.limits.warn_together_percent, "bandwidth.warn_together_percent").only_warning();
+    let finding = failure.filter(|finding| finding.status == Status::Fail).unwrap_or_else(warning);
+    Ok(finding.and(&format!("Its part of the uplinks is {}.", round(share))))
+}
+
+fn latency(gpu: Gpu) -> Outcome {
+    not_encrypted(gpu)?;
+    let limit = Limit::key(gpu.limits.max_latency_us, "bandwidth.max_latency_us");
+    Ok(at_most("The smallest copy", required(figures::latency(gpu.seen))?.value, "us", limit, &SLOW_SMALL_COPIES))
+}
+
+fn curve(gpu: Gpu) -> Outcome {
+    not_encrypted(gpu)?;
+    let limit = Limit::key(gpu.limits.max_knee_mib, "bandwidth.max_knee_mib");
+    Ok(at_most("The knee of the curve", required(figures::knee(gpu.seen))?.value, "MiB", limit, &SLOW_SMALL_COPIES))
+}

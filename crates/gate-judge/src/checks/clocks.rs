@@ -1,0 +1,293 @@
+//! Clocks under load and at light load, and the reasons that the GPU gives for lowering them.
+
+use gate_evidence::{Sample, Stage, reason};
+
+use super::{
+    compute,
+    power::{self, HELD_BACK},
+    thermal::{HOT, WARM},
+};
+use crate::{
+    Action, Status,
+    fault::Fault,
+    figures,
+    finding::{Finding, Gap, Limit, Outcome, at_least},
+    floors::{self, Of},
+    stats,
+    table::{Judge, Proof, Role, Row},
+    view::Gpu,
+    words::round,
+};
+
+pub(super) static ROWS: &[Row] = &[
+    Row {
+        id: "clocks.throttle",
+        judge: Judge::Gpu(throttle),
+        role: Role::Gate(1),
+        stages: &[Stage::Before, Stage::Watch, Stage::Load],
+        keys: &["clocks.max_slowdown", "clocks.max_thermal_percent", "clocks.max_thermal_loss_percent"],
+        proof: Proof::Real,
+        about: "The reasons for a lowered clock, by how long they last. Hardware slowdown and the power brake fail. \
+                Software thermal slowdown warns, and fails once it costs work. The power cap is normal near the \
+                limit, and fails when it holds the work down at under 60% of the limit.",
+        remedy: "For the power brake, check the power supplies and the BMC's log. For heat, check fans, airflow and the heatsink.",
+    },
+    Row {
+        id: "clocks.sm",
+        judge: Judge::Gpu(sm),
+        role: Role::Gate(1),
+        stages: &[Stage::Load, Stage::Watch],
+        keys: &["clocks.min_sm_mhz"],
+        proof: Proof::Real,
+        about: "The 5th percentile of the SM clock in the steady part of the load, both counted inside the kernel and \
+                by NVML, which overstates it under the power cap. The lower one is judged.",
+        remedy: "Look at clocks.throttle and power.limit for the cause. If they pass, reset the GPU.",
+    },
+    Row {
+        id: "clocks.memory",
+        judge: Judge::Gpu(memory),
+        role: Role::Gate(1),
+        stages: &[Stage::Load, Stage::Watch],
+        keys: &["clocks.min_memory_percent"],
+        proof: Proof::Real,
+        about: "The 5th percentile of the memory clock in the steady part of the load, against its maximum.",
+        remedy: "Unlock it with `nvidia-smi -rmc` and `nvidia-smi -rac`.",
+    },
+    Row {
+        id: "clocks.light",
+        judge: Judge::Gpu(light),
+        role: Role::Gate(1),
+        stages: &[Stage::Units],
+        keys: &["clocks.min_light_mhz"],
+        proof: Proof::Real,
+        about: "The SM clock counted inside a kernel that draws next to no power. Nothing but a setting should keep \
+                it from the full clock, so this finds locked clocks.",
+        remedy: "Unlock them with `nvidia-smi -rgc` and `nvidia-smi -rac`.",
+    },
+];
+
+static CHASSIS_BRAKE: Fault = Fault::new(
+    "chassis_power_brake",
+    "The chassis brakes its GPUs",
+    "power supplies or chassis",
+    Action::CheckPower,
+    "Check every power supply and feed, and the BMC's event log. The GPUs are not at fault.",
+);
+static BRAKE: Fault = Fault::new(
+    "power_brake",
+    "The power brake slows the GPU",
+    "GPU's power cable or supply",
+    Action::CheckPower,
+    "Check the GPU's power cables, the power supplies and the BMC's event log.",
+)
+.explains(HELD_BACK)
+.on_many(&CHASSIS_BRAKE);
+static CHASSIS_SLOWDOWN: Fault = Fault::new(
+    "chassis_slowdown",
+    "The hardware slows several GPUs",
+    "power supplies or chassis",
+    Action::CheckPower,
+    "Check every power supply and fan, and the BMC's event log.",
+);
+static SLOWDOWN: Fault = Fault::new("hardware_slowdown", "The hardware slows the GPU", "GPU's power or cooling", Action::CheckPower,
+    "Check the GPU's power cables and the power supplies.").explains(HELD_BACK).on_many(&CHASSIS_SLOWDOWN)
+    .or_else("The GPU does not say whether power or heat is the cause. Run again with the fans at full speed: if it clears, it was heat.");
+static BRIEF: Fault = Fault::new(
+    "brief_slowdown",
+    "The hardware slowed the GPU for a moment",
+    "GPU's power or cooling",
+    Action::Retest,
+    "Run --suite soak to see whether it returns.",
+);
+static EARLY_CAP: Fault = Fault::new(
+    "early_power_cap",
+    "The power cap acts far below the limit",
+    "GPU's power delivery",
+    Action::CheckPower,
+    "Check the GPU's power cables, and the BMC for a cap of its own.",
+)
+.explains(HELD_BACK)
+.slowness();
+static LOW_CLOCK: Fault = Fault::new(
+    "low_clock",
+    "The clock is low under load",
+    "GPU",
+    Action::Reset,
+    "Reset the GPU and run again. If the clock stays low, return it.",
+)
+.explains(&["compute.throughput", "power.draw"])
+.slowness();
+static LOCKED: Fault = Fault::new(
+    "locked_clocks",
+    "The SM clock is held below its full speed",
+    "clock setting",
+    Action::ChangeSetting,
+    "Run nvidia-smi -rgc and nvidia-smi -rac.",
+)
+.explains(&[
+    "clocks.sm",
+    "settings.clocks",
+    "power.draw",
+    "compute.throughput",
+    "compute.fp32",
+    "compute.fp64",
+    "compute.tensor",
+    "compute.wgmma",
+    "compute.texture",
+    "memory.shared",
+    "memory.l2",
+])
+.shared()
+.slowness();
+static LOCKED_MEMORY: Fault = Fault::new(
+    "locked_memory_clock",
+    "The memory clock is held below its full speed",
+    "clock setting",
+    Action::ChangeSetting,
+    "Run nvidia-smi -rmc and nvidia-smi -rac.",
+)
+.explains(&["memory.bandwidth", "settings.clocks", "power.draw"])
+.shared();
+
+/// The hardware's reasons, the most telling first: the other two raise `HW_SLOWDOWN` as well.
+static HARDWARE: [(u64, &str, &Fault); 3] = [
+    (reason::POWER_BRAKE, "The power brake", &BRAKE),
+    (reason::HW_THERMAL, "Hardware thermal slowdown", &HOT),
+    (reason::HW_SLOWDOWN, "Hardware slowdown", &SLOWDOWN),
+];
+const ANY_HARDWARE: u64 = reason::POWER_BRAKE + reason::HW_THERMAL + reason::HW_SLOWDOWN;
+
+/// A slowed GPU that is under this share of both its full clock and its power limit is held by heat, not by power.
+const HELD_PERCENT: f64 = 75.0;
+/// The power cap is a fault under this share of the limit. Healthy GPUs report it from 90.
+const EARLY_CAP_PERCENT: f64 = 60.0;
+
+fn has(sample: &Sample, bits: u64) -> bool {
+    sample.reasons.is_some_and(|mask| mask & bits != 0)
+}
+
+fn throttle(gpu: Gpu) -> Outcome {
+    if gpu.seen.samples.iter().all(|sample| sample.reasons.is_none()) {
+        let finding = at_a_glance(gpu)?;
+        let whole = finding.status == Status::Fail || !gpu.node.plans(Stage::Load);
+        return if whole { Ok(finding) } else { Err(Gap::missing("the slowdown reasons under load")) };
+    }
+    let hardware = hardware(gpu);
+    if let Some(failure) = hardware.clone().filter(|finding| finding.status == Status::Fail) {
+        return Ok(failure);
+    }
+    let percent_with = |bit: u64| {
+        let on = figures::steady(gpu.seen, |sample| sample.reasons.map(|_| if has(sample, bit) { 100.0 } else { 0.0 }));
+        stats::mean(&on).ok_or_else(|| Gap::missing("the slowdown reasons under load"))
+    };
+    let findings = [
+        hardware,
+        early_cap(gpu, percent_with(reason::POWER_CAP)?),
+        Some(thermal(gpu, percent_with(reason::SW_THERMAL)?)),
+    ];
+    findings.into_iter().flatten().max_by_key(|finding| finding.status).ok_or_else(|| Gap::missing("a finding"))
+}
+
+/// From one look, as a capture or the passive suite has.
+fn at_a_glance(gpu: Gpu) -> Outcome {
+    let clocks = &gpu.before()?.clocks;
+    let mask = *clocks.reasons.get()?;
+    let at = clocks.sm_mhz.value().map_or(String::new(), |mhz| format!(", at {mhz} MHz"));
+    if let Some((_, name, fault)) = HARDWARE.iter().find(|(bit, ..)| mask & bit != 0) {
+        return Ok(Finding::fail(fault, format!("{name} is on{at}.")));
+    }
+    if mask & reason::SW_THERMAL == 0 {
+        return Ok(Finding::pass("No slowdown is on."));
+    }
+    let message = format!("Software thermal slowdown is on{at}.");
+    let watts = gpu.before()?.power.draw_mw.value().map(|&mw| f64::from(mw) / 1e3);
+    let costly = gpu.is_working() && is_held(gpu, clocks.sm_mhz.value().map(|&mhz| mhz.into()), watts);
+    Ok(if costly { Finding::fail(&HOT, message) } else { Finding::warn(&WARM, message) })
+}
+
+fn is_held(gpu: Gpu, mhz: Option<f64>, watts: Option<f64>) -> bool {
+    let under = |value: Option<f64>, full: Option<f64>| Some(value? < full? * HELD_PERCENT / 100.0);
+    under(mhz, floors::full_clock(gpu).ok().map(|clock| clock.value)) == Some(true)
+        && under(watts, power::in_force(gpu).ok()) != Some(false)
+}
+
+fn hardware(gpu: Gpu) -> Option<Finding> {
+    let samples = &gpu.seen.samples;
+    let states: Vec<u64> = gpu.states().filter_map(|state| state.clocks.reasons.value().copied()).collect();
+    let masks = || samples.iter().filter_map(|sample| sample.reasons).chain(states.iter().copied());
+    let (_, name, fault) = HARDWARE.iter().find(|(bit, ..)| masks().any(|mask| mask & bit != 0))?;
+    // A sample stands for the time until the next. One alone can be a clock change, which raises the same bit.
+    let slowed = || samples.windows(2).filter(|pair| has(&pair[0], ANY_HARDWARE));
+    let ms: f64 = slowed().map(|pair| pair[1].ms.saturating_sub(pair[0].ms) as f64).sum();
+    let half_load = figures::load_span(gpu.seen).map_or(f64::MAX, |span| figures::length(&span) as f64 / 2.0);
+    let limit = Limit::key(half_load.min(gpu.limits.max_slowdown.as_millis() as f64) / 1e3, "clocks.max_slowdown");
+    let looks = masks().filter(|mask| mask & ANY_HARDWARE != 0).count();
+    let message = format!("{name} was on for {} s; the limit is {} s.", round(ms / 1e3), round(limit.value));
+    let lasting = looks > 1 && (ms / 1e3 > limit.value || looks == masks().count());
+    let finding = if lasting { Finding::fail(fault, message) } else { Finding::warn(&BRIEF, message) };
+    Some(finding.measured(ms / 1e3, "s").against(limit))
+}
+
+fn early_cap(gpu: Gpu, percent_capped: f64) -> Option<Finding> {
+    let (watts, limit) = (figures::draw(gpu.seen)?.value, power::in_force(gpu).ok()?);
+    (percent_capped > 50.0 && watts < limit * EARLY_CAP_PERCENT / 100.0).then(|| {
+        let message =
+            format!("The power cap held the GPU at {} W, far below its limit of {} W.", round(watts), round(limit));
+        let finding = Finding::fail(&EARLY_CAP, message);
+        if compute::work_is_low(gpu) { finding } else { finding.only_warning() }
+    })
+}
+
+/// By how many percent the last third of the load fell short of its first second or two.
+fn work_lost(gpu: Gpu) -> Option<f64> {
+    let rates: Vec<_> = gpu.seen.work.iter().map(figures::tflops).collect();
+    let third = (rates.len() / 3).max(1);
+    let (start, end) = (stats::median(rates.get(..third.min(3))?)?, stats::median(&rates[rates.len() - third..])?);
+    Some(100.0 * (start - end) / start)
+}
+
+fn thermal(gpu: Gpu, percent: f64) -> Finding {
+    let limit = Limit::key(gpu.limits.max_thermal_percent, "clocks.max_thermal_percent");
+    let message = format!("Software thermal slowdown was on for {}% of the load", round(percent));
+    let [mhz, watts] = [figures::sm_clock, figures::draw].map(|figure| figure(gpu.seen).map(|figure| figure.value));
+    let finding = if percent <= limit.value {
+        Finding::pass("Nothing but the power cap held the clock for long.")
+    } else if let Some(lost) = work_lost(gpu).filter(|&lost| lost > gpu.limits.max_thermal_loss_percent) {
+        Finding::fail(&HOT, format!("{message}, and the work fell by {}%.", round(lost)))
+    } else if compute::work_is_low(gpu) || is_held(gpu, mhz, watts) {
+        Finding::fail(&HOT, format!("{message}, and held the clock and the work down."))
+    } else {
+        Finding::warn(&WARM, format!("{message}, at little cost in work."))
+    };
+    // Another process takes work away too, so beside one the cost cannot be laid to heat.
+    let finding = if gpu.rivals().is_some() { finding.only_warning() } else { finding };
+    finding.measured(percent, "%").against(limit)
+}
+
+fn sm(gpu: Gpu) -> Outcome {
+    let counted = figures::sm_clock(gpu.seen).ok_or_else(|| Gap::missing("the clock under load"))?.value;
+    let by_nvml = figures::nvml_sm_clock(gpu.seen).map(|figure| figure.value);
+    let finding = at_least(
+        "The SM clock under load",
+        by_nvml.map_or(counted, |it| it.min(counted)),
+        "MHz",
+        floors::floor(gpu, Of::LoadClock)?,
+        &LOW_CLOCK,
+    );
+    Ok(match by_nvml {
+        Some(by_nvml) => finding.and(&format!("The kernel counted {counted} and NVML says {by_nvml}.")),
+        None => finding,
+    })
+}
+
+fn memory(gpu: Gpu) -> Outcome {
+    let mhz = figures::memory_clock(gpu.seen).ok_or_else(|| Gap::missing("the memory clock under load"))?.value;
+    let most = floors::own(*gpu.before()?.clocks.max_memory_mhz.get()?, "highest memory clock")?;
+    let floor = Limit::key(most.value, "clocks.min_memory_percent").percent(gpu.limits.min_memory_clock_percent);
+    Ok(at_least("The memory clock under load", mhz, "MHz", floor, &LOCKED_MEMORY))
+}
+
+fn light(gpu: Gpu) -> Outcome {
+    let mhz = figures::light_clock(gpu.seen).ok_or_else(|| Gap::missing("the clock at light load"))?.value;
+    Ok(at_least("The SM clock at light load", mhz, "MHz", floors::floor(gpu, Of::LightClock)?, &LOCKED))
+}

@@ -1,0 +1,262 @@
+//! The GPU's arithmetic: that every SM is there and right, and that each kind of unit is as fast as it should be.
+
+use std::collections::BTreeMap;
+
+use gate_evidence::{Rate, Stage, Unit};
+
+use crate::{
+    Action, Status,
+    fault::Fault,
+    figures,
+    finding::{Finding, Gap, Limit, Origin, Outcome, at_least, at_most, skip},
+    floors::{self, Of},
+    stats,
+    table::{Judge, Proof, Role, Row},
+    view::Gpu,
+    words,
+};
+
+pub(super) const SLOW_REMEDY: &str = "Look at clocks.throttle and clocks.light for a cause. If they pass, reset the GPU, and return it if it stays slow.";
+
+const fn unit_row(
+    id: &'static str,
+    judge: fn(Gpu) -> Outcome,
+    keys: &'static [&'static str],
+    about: &'static str,
+) -> Row {
+    Row {
+        id,
+        judge: Judge::Gpu(judge),
+        role: Role::Gate(1),
+        stages: &[Stage::Units],
+        keys,
+        proof: Proof::Real,
+        about,
+        remedy: SLOW_REMEDY,
+    }
+}
+
+pub(super) static ROWS: &[Row] = &[
+    Row {
+        id: "compute.results",
+        judge: Judge::Gpu(results),
+        role: Role::Gate(1),
+        stages: &[Stage::Units, Stage::Load],
+        keys: &[],
+        proof: Proof::Real,
+        about: "Every answer of the arithmetic and texture kernels, and of the sustained load, against one that the \
+                CPU computed. One wrong answer fails, and the SM that gave it is named.",
+        remedy: "Return the GPU.",
+    },
+    Row {
+        id: "compute.sms",
+        judge: Judge::Gpu(sms),
+        role: Role::Gate(1),
+        stages: &[Stage::Units, Stage::Open],
+        keys: &["compute.sms", "compute.max_sm_lag_percent"],
+        proof: Proof::Real,
+        about: "Every SM, by %smid, is there and takes no longer than the others over the same work.",
+        remedy: "Check that no MPS limit is set, and reset the GPU. If the SM is still missing or slow, return it.",
+    },
+    Row {
+        id: "compute.throughput",
+        judge: Judge::Gpu(throughput),
+        role: Role::Gate(1),
+        stages: &[Stage::Load],
+        keys: &["compute.min_tflops"],
+        proof: Proof::Real,
+        about: "The work done in the steady part of the sustained load, which runs on all GPUs at once: wgmma on \
+                Hopper and mma elsewhere, with reads of device memory beside it.",
+        remedy: SLOW_REMEDY,
+    },
+    unit_row(
+        "compute.fp32",
+        |gpu| speed(gpu, Unit::Fp32),
+        &["compute.min_fp32_tflops"],
+        "The median rate of FP32 fused multiply-adds.",
+    ),
+    unit_row(
+        "compute.fp64",
+        |gpu| speed(gpu, Unit::Fp64),
+        &["compute.min_fp64_tflops"],
+        "The median rate of FP64 fused multiply-adds.",
+    ),
+    unit_row(
+        "compute.tensor",
+        |gpu| speed(gpu, Unit::Tensor),
+        &["compute.min_tensor_tflops"],
+        "The median rate of the tensor cores through mma.",
+    ),
+    unit_row(
+        "compute.wgmma",
+        wgmma,
+        &["compute.min_wgmma_tflops"],
+        "The median rate of the tensor cores through wgmma, the path that training uses on Hopper. Other GPUs skip it.",
+    ),
+    unit_row(
+        "compute.texture",
+        |gpu| speed(gpu, Unit::Texture),
+        &["compute.min_texture_gtexel_s"],
+        "The median rate of the texture units.",
+    ),
+];
+
+pub(super) static SLOW: Fault = Fault::new(
+    "slow_gpu",
+    "The GPU is slow",
+    "GPU",
+    Action::Reset,
+    "Reset the GPU and run again. If it stays slow, return it.",
+)
+.explains(&["power.draw"])
+.slowness();
+pub(super) static WRONG: Fault = Fault::new(
+    "wrong_answers",
+    "The GPU computes wrong answers",
+    "GPU",
+    Action::ReturnPart,
+    "Return the GPU, and check the results of the jobs that ran on it.",
+);
+static MISSING_SM: Fault = Fault::new(
+    "missing_sms",
+    "SMs are missing",
+    "GPU",
+    Action::ReturnPart,
+    "Reset the GPU and run again. If they are still missing, return it.",
+)
+.explains(super::power::HELD_BACK)
+.or_else("An MPS limit hides SMs too: run again with the MPS daemon stopped.");
+static SLOW_SM: Fault = Fault::new(
+    "slow_sm",
+    "One SM is slower than the rest",
+    "GPU",
+    Action::ReturnPart,
+    "Reset the GPU and run again. If the same SM is slow, return the GPU.",
+)
+.explains(super::power::HELD_BACK)
+.slowness();
+
+/// A unit's name in messages, and the unit of its rate.
+fn named(unit: Unit) -> (&'static str, &'static str) {
+    match unit {
+        Unit::Fp32 => ("FP32", "TFLOPS"),
+        Unit::Fp64 => ("FP64", "TFLOPS"),
+        Unit::Tensor => ("Tensor cores (mma)", "TFLOPS"),
+        Unit::Wgmma => ("Tensor cores (wgmma)", "TFLOPS"),
+        Unit::Texture => ("Texture units", "Gtexel/s"),
+        Unit::Shared => ("Shared memory", "GB/s"),
+        Unit::L2 => ("L2 cache", "GB/s"),
+        Unit::Dram => ("Device memory", "GB/s"),
+    }
+}
+
+pub(super) fn speed(gpu: Gpu, unit: Unit) -> Outcome {
+    let (name, per_second) = named(unit);
+    let value = figures::rate(gpu.seen, unit).ok_or_else(|| Gap::missing("this unit's rate"))?.value;
+    Ok(at_least(name, value, per_second, floors::floor(gpu, Of::Unit(unit))?, &SLOW))
+}
+
+fn wgmma(gpu: Gpu) -> Outcome {
+    let by_cuda = gpu.seen.device.as_ref().map(|device| device.compute_capability.0);
+    match by_cuda.or(gpu.product.model.map(|model| model.architecture)) {
+        Some(9) | None => speed(gpu, Unit::Wgmma),
+        Some(_) => skip("Only Hopper has wgmma."),
+    }
+}
+
+fn throughput(gpu: Gpu) -> Outcome {
+    let missing = || Gap::missing("the load's work");
+    let (first, figure) =
+        (gpu.seen.work.first().ok_or_else(missing)?, figures::throughput(gpu.seen).ok_or_else(missing)?);
+    // The first part of a load that was cut short says more about the cut than about the GPU.
+    if let Some(fault) = gpu.node.stage_fault(Stage::Load, Some(&gpu)).filter(|_| gpu.seen.work.len() < 3) {
+        return Err((&fault).into());
+    }
+    let what = if first.unit == Unit::Wgmma { "The sustained wgmma load" } else { "The sustained mma load" };
+    Ok(at_least(what, figure.value, "TFLOPS", floors::floor(gpu, Of::Load(first.unit))?, &SLOW))
+}
+
+pub(super) fn work_is_low(gpu: Gpu) -> bool {
+    throughput(gpu).is_ok_and(|finding| finding.status == Status::Fail)
+}
+
+/// A failure if any of these kernels gave a wrong answer. Each is its name and its wrong answers by SM.
+pub(super) fn wrong_answers<'a>(
+    kernels: impl Iterator<Item = (&'static str, &'a BTreeMap<u32, u64>)>,
+    fault: &'static Fault,
+) -> Option<Finding> {
+    let (mut count, mut sms, mut names) = (0.0, Vec::new(), Vec::new());
+    for (name, wrong) in kernels {
+        for (&sm, &answers) in wrong.iter().filter(|(_, answers)| **answers > 0) {
+            count += answers as f64;
+            sms.push(sm);
+            names.push(name);
+        }
+    }
+    sms.sort_unstable();
+    sms.dedup();
+    names.dedup();
+    (!sms.is_empty()).then(|| {
+        let message = format!("Wrong answers: {count}, from SM {}. Seen in: {}.", words::list(sms), words::list(names));
+        Finding::fail(fault, message).measured(count, "wrong answers").against(Limit::NONE_ALLOWED)
+    })
+}
+
+pub(super) fn answers_of(rate: &Rate) -> (&'static str, &BTreeMap<u32, u64>) {
+    (named(rate.unit).0, &rate.wrong)
+}
+
+fn results(gpu: Gpu) -> Outcome {
+    let rates = || gpu.seen.rates.iter().filter(|rate| !matches!(rate.unit, Unit::Shared | Unit::L2 | Unit::Dram));
+    let work = &gpu.seen.work;
+    let kernels = rates().map(answers_of).chain(work.iter().map(|part| ("Sustained load", &part.wrong)));
+    if let Some(finding) = wrong_answers(kernels, &WRONG) {
+        return Ok(finding);
+    }
+    let under_load: f64 = work.iter().map(|part| part.checked as f64).sum();
+    if under_load == 0.0 || rates().map(|rate| rate.checked).min().unwrap_or(0) == 0 {
+        return Err(Gap::missing("checked answers of every kernel"));
+    }
+    let checked = under_load + rates().map(|rate| rate.checked as f64).sum::<f64>();
+    Ok(Finding::pass(format!("All {checked} answers were right."))
+        .measured(0.0, "wrong answers")
+        .against(Limit::NONE_ALLOWED))
+}
+
+/// How many percent longer than the median SM the slowest took, and its id.
+fn lag(rate: &Rate) -> Option<(f64, usize)> {
+    let cycles = || rate.sm_cycles.iter().enumerate().filter_map(|(sm, cycles)| Some(((*cycles)?, sm)));
+    let median = stats::median(&cycles().map(|(cycles, _)| cycles as f64).collect::<Vec<_>>())?;
+    cycles().max().map(|(slowest, sm)| (100.0 * (slowest as f64 - median) / median, sm))
+}
+
+fn sms(gpu: Gpu) -> Outcome {
+    let device = gpu.seen.device.as_ref().ok_or_else(|| Gap::missing("CUDA's view of the GPU"))?;
+    let stated = gpu.limits.sms.map(|sms| Limit::key(sms, "compute.sms"));
+    let catalogued = gpu.product.model.map(|model| Limit::new(model.sms, Origin::Catalogue));
+    let expected = stated.or(catalogued).map_or_else(|| floors::own(device.sms, "number of SMs"), Ok)?;
+    let counted = |count: u32, message: String| {
+        Finding::fail(&MISSING_SM, message).measured(count.into(), "SMs").against(expected)
+    };
+    if f64::from(device.sms) < expected.value {
+        return Ok(counted(device.sms, format!("The GPU has {} SMs; it should have {}.", device.sms, expected.value)));
+    }
+    let by_sm = || gpu.seen.rates.iter().filter(|rate| !rate.sm_cycles.is_empty());
+    for rate in by_sm() {
+        let answered = rate.sm_cycles.iter().flatten().count() as u32;
+        if answered < device.sms {
+            let silent = (0..device.sms as usize).filter(|&sm| rate.sm_cycles.get(sm).is_none_or(Option::is_none));
+            return Ok(counted(
+                answered,
+                format!("{answered} of {} SMs answered; SM {} did not.", device.sms, words::list(silent.take(4096))),
+            ));
+        }
+    }
+    let lags = by_sm().filter_map(|rate| Some((lag(rate)?, rate.unit)));
+    let ((percent, sm), unit) =
+        lags.max_by(|a, b| a.0.0.total_cmp(&b.0.0)).ok_or_else(|| Gap::missing("the time of each SM"))?;
+    let limit = Limit::key(gpu.limits.max_sm_lag_percent, "compute.max_sm_lag_percent");
+    let finding =
+        at_most(&format!("SM {sm} lags the median most, in {}", named(unit).0), percent, "%", limit, &SLOW_SM);
+    Ok(finding.and(&format!("All {} SMs answered.", device.sms)))
+}
