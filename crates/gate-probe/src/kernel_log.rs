@@ -1,5 +1,8 @@
 //! The kernel log of this boot: `/dev/kmsg`, the journal where that is closed to us or has wrapped, or a given file.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
@@ -27,6 +30,8 @@ pub struct Reader {
     began: Timestamp,
     host_root: PathBuf,
     source: Source,
+    /// The program and its first arguments.
+    journalctl: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -52,13 +57,13 @@ impl Reader {
                 Source::Kernel(Kmsg::open(if of_host.exists() { &of_host } else { Path::new("/dev/kmsg") }))
             }
         };
-        Self { began: Timestamp::now(), host_root: host_root.into(), source }
+        Self { began: Timestamp::now(), host_root: host_root.into(), source, journalctl: vec!["journalctl".into()] }
     }
 
     /// Reads the log to its end. PCIe lines count only for `gpus` and the ports above them.
     pub fn finish(self, since: Option<&Since>, gpus: &[BusGpu]) -> Result<Log, Absence> {
         let now = Timestamp::now();
-        let journal = Journal { host_root: &self.host_root, began: self.began };
+        let journal = Journal { program: &self.journalctl, host_root: &self.host_root, began: self.began };
         match self.source {
             Source::Kernel(kmsg) => {
                 let uptime = clock_gettime(ClockId::Monotonic);
@@ -175,6 +180,7 @@ impl Kmsg {
 
 /// The kernel's lines of this boot, by way of `journalctl`.
 struct Journal<'a> {
+    program: &'a [String],
     host_root: &'a Path,
     began: Timestamp,
 }
@@ -204,7 +210,8 @@ impl Journal<'_> {
 
     fn try_scan(&self, scanner: &mut Scanner, side: &str) -> Result<Option<f64>, gate_import::Error> {
         let micros = self.began.as_microsecond();
-        let mut command = Command::new("journalctl");
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]);
         command.args(["--dmesg", "--boot", "--quiet", "--all", "--no-pager", "--output=short-monotonic"]);
         command.arg(format!("{side}=@{}.{:06}", micros / 1_000_000, micros % 1_000_000));
         if self.host_root != Path::new("/") {

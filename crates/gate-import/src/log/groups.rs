@@ -27,6 +27,8 @@ pub(super) struct Key {
     pub pci: Option<Pci>,
     pub echo: bool,
     pub during_run: bool,
+    /// For an SXid, the GPU that had just fallen off the bus and taken its links down.
+    pub wake_of: Option<Pci>,
 }
 
 #[derive(Debug)]
@@ -50,6 +52,7 @@ pub(super) struct Groups {
     pub overflowed: bool,
     places: HashMap<Key, usize>,
     cascades: HashMap<(Option<usize>, Option<Pci>), Cascade>,
+    last_fall: Option<(Key, When)>,
 }
 
 /// The latest run of Xids on one GPU.
@@ -61,9 +64,16 @@ struct Cascade {
 
 impl Groups {
     pub fn add(&mut self, mut key: Key, text: &str, when: When, lines: u64) {
+        match (key.kind, self.last_fall) {
+            (LogKind::Xid { code: 79, .. } | LogKind::FellOffBus, _) => self.last_fall = Some((key, when)),
+            (LogKind::Sxid { .. }, Some((fall, then))) if fall.host == key.host => {
+                key.wake_of = fall.pci.filter(|_| when.within(CASCADE_SECONDS, then) == Some(true));
+            }
+            _ => {}
+        }
         if self.all.len() >= MOST_GROUPS && !self.places.contains_key(&key) {
             self.overflowed = true;
-            key = Key { kind: without_detail(key.kind), host: None, pci: None, ..key };
+            key = Key { kind: without_detail(key.kind), host: None, pci: None, wake_of: None, ..key };
         }
         let cascade = match key.kind {
             LogKind::Xid { code, .. } => {

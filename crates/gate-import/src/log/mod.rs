@@ -12,12 +12,11 @@ mod pcie;
 mod prefix;
 mod stamp;
 mod summary;
+mod wanted;
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use gate_evidence::{BusGpu, LogKind, Pci};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -31,17 +30,6 @@ use self::prefix::{Line, Writer};
 use self::stamp::When;
 use crate::lines::{self, Headings, is_line_end, line_end, line_start, number, visible};
 use crate::{Error, Input, Since};
-
-/// Every line that matters holds one of these. Each has four bytes or more, which the vector search needs to be fast.
-static WANTED: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let drivers = ["NVRM", "SXid", "Xid\x1b", "Xid ("];
-    let pcie =
-        ["AER:", "AER\x1b", "DPC:", "PCIe Bus", "PCIe band", "PCIe\x1b", "[10de:", "PCI bridge", "Hardware Error"];
-    let journal_bytes = ["GE\":[", "GE\": [", "GE\" : ["];
-    let listings = ["kern.log", "g/messages", "g/syslog", "journalctl", "dmesg", BUG_REPORT, Headings::RULE];
-    let strings = [&drivers[..], &pcie, &journal_bytes, &listings].concat();
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(strings).expect("fixed strings")
-});
 
 /// What follows "Start of" in the first lines of a bug report, and "End of" in its last.
 const BUG_REPORT: &str = "NVIDIA bug report log file";
@@ -191,7 +179,7 @@ impl<'a> Scanner<'a> {
                 || self.headings.is_open();
             if !every_line {
                 // The last line is always read, for the time at which the log ends.
-                let found = WANTED.find(&block[at..]).map(|found| line_start(block, at + found.start()));
+                let found = wanted::find(&block[at..]).map(|found| line_start(block, at + found));
                 at = at.max(found.unwrap_or(last_line));
             }
             let end = line_end(block, at);
@@ -227,24 +215,23 @@ impl<'a> Scanner<'a> {
 
     fn line(&mut self, line: &Line, whole: bool) {
         let just_seen = self.just_seen.take();
-        // Outside a container, a word before a colon is a host only if a message of the kernel's follows it.
-        let named = line.host.filter(|_| line.writer != Writer::Unknown);
+        // Much other text has a word where a host would be, so only the kernel's lines name hosts.
+        let named = line.host.filter(|_| line.writer == Writer::Kernel);
         let host = self.hosts.number(self.heading.as_deref().or(named));
         let mut context = self.contexts.get(&host).copied().unwrap_or_default();
         let when = self.when(line, &context);
-        if when.since(context.when).is_some_and(|gap| gap.is_negative()) {
-            context.rewinds += 1;
-        }
         let stamped = when != When::default();
         let by_program = line.writer == Writer::Program || line.continues && context.by_program;
         self.seen.program_line |= by_program;
-        self.seen.kernel_line |= line.writer == Writer::Kernel && !by_program;
-        if stamped || !line.continues {
-            (context.when, context.by_program) = (when, by_program);
+        self.seen.kernel_line |= line.is_surely_the_kernels() && !by_program;
+        context.by_program = by_program;
+        if !by_program {
+            context.rewinds += u64::from(when.since(context.when).is_some_and(|gap| gap.is_negative()));
+            context.when = when;
         }
-        if !stamped && line.writer == Writer::Unknown && !line.message.is_empty() && names_a_listing(line.message) {
+        if !stamped && line.writer == Writer::Unknown && names_a_listing(line.whole) {
             self.listings += 1;
-            self.hosts.only_one |= line.message.starts_with("journalctl -b") && line.host.is_none();
+            self.hosts.only_one |= line.whole.starts_with("  journalctl -b");
         } else if !by_program {
             let listing = fingerprint((self.listings, context.rewinds, line.file, line.form));
             match (line.message.strip_prefix("last message repeated ").and_then(number::<u32>), just_seen) {
@@ -298,7 +285,7 @@ impl<'a> Scanner<'a> {
             if let Some(gpu) = pci.filter(|_| summary::names_its_gpu(kind)) {
                 self.topology.note_gpu(host, gpu);
             }
-            let key = Key { kind, host: Some(host), pci, echo, during_run: self.during_run };
+            let key = Key { kind, host: Some(host), pci, echo, during_run: self.during_run, wake_of: None };
             self.count(key, (fingerprint((host, pci, text)), text), context.when, listing, times);
         }
     }

@@ -31,6 +31,7 @@ pub(super) struct Topology {
     last_port: Option<(Device, bool, When)>,
     /// Whether the firmware's current error record is of a corrected error.
     firmware_corrected: bool,
+    firmware_device: Option<Pci>,
     /// The bus itself was read, so nothing need be inferred.
     given: bool,
 }
@@ -56,7 +57,7 @@ impl Topology {
         let text = message.trim_ascii_end();
         let sighting = |kind, pci, echo| Some(Sighting { kind, pci: Some(pci), echo, text });
         if let Some((_, field)) = text.split_once("[Hardware Error]:") {
-            let pci = self.firmware_record(field.trim_ascii())?;
+            let pci = self.firmware_record(host, field.trim_ascii())?;
             return sighting(LogKind::Aer { corrected: self.firmware_corrected }, pci, true);
         }
         let (driver, pci, said) = device_message(text)?;
@@ -141,12 +142,20 @@ impl Topology {
     }
 
     /// Follows a `[Hardware Error]` block, and gives the device when it comes to it.
-    fn firmware_record(&mut self, field: &str) -> Option<Pci> {
+    fn firmware_record(&mut self, host: usize, field: &str) -> Option<Pci> {
+        if let Some(vendor) = field.strip_prefix("vendor_id: ") {
+            let device = self.firmware_device.take().filter(|_| self.learns())?;
+            if vendor.starts_with("0x10de") {
+                self.note_gpu(host, device);
+            }
+            return None;
+        }
         let (name, value) = field.rsplit_once(": ")?;
         if name == "event severity" || name.starts_with("Error ") && name.ends_with(", type") {
             self.firmware_corrected = matches!(value, "corrected" | "info");
         }
-        (name == "device_id").then(|| value.parse().ok()).flatten()
+        self.firmware_device = Some(value.parse().ok().filter(|_| name == "device_id")?);
+        self.firmware_device
     }
 }
 

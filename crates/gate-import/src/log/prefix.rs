@@ -35,6 +35,8 @@ pub(super) struct Line<'a> {
     /// A bit for each kind of part that its container has.
     pub form: u16,
     pub message: &'a str,
+    /// The line with its container.
+    pub whole: &'a str,
 }
 
 type Part<'a> = fn(&mut Line<'a>, &'a str) -> Option<&'a str>;
@@ -55,7 +57,7 @@ impl<'a> Line<'a> {
             Self::grep_prefix,
             Self::remote_host,
         ];
-        let mut line = Self { message: text, ..Self::default() };
+        let mut line = Self { message: text, whole: text, ..Self::default() };
         for _ in 0..Self::MOST_PARTS {
             let indented = line.message.starts_with("  ");
             let text = line.message.trim_ascii_start();
@@ -77,11 +79,18 @@ impl<'a> Line<'a> {
         line
     }
 
+    /// Whether this line shows the input to be a kernel log. Any text can have a line that begins "kernel:".
+    pub fn is_surely_the_kernels(&self) -> bool {
+        let stamped = self.relative || self.uptime.is_some() || self.written.is_some() || self.wall.is_some();
+        self.writer == Writer::Kernel && (stamped || begins_as_the_kernel_does(self.message))
+    }
+
     /// `[ 1843.308145]`, `[  +0.091855]`, `[Sun Feb 23 16:24:18 2025]`, Talos's `[<RFC 3339>]:` and `[ T1893]`.
     fn bracket(&mut self, text: &'a str) -> Option<&'a str> {
         let (inside, rest) = text.strip_prefix('[')?.split_once(']')?;
         let inside = inside.trim_ascii();
-        if let Some((uptime, _)) = stamp::seconds(inside) {
+        let in_micros = |text| digits(digits(text).1.get(1..).unwrap_or_default()).0.len() >= 6;
+        if let Some((uptime, _)) = stamp::seconds(inside).filter(|_| in_micros(inside)) {
             self.uptime = Some(uptime);
         } else if inside.strip_prefix(['+', '<']).and_then(|delta| stamp::seconds(delta.trim_start())).is_some() {
             self.relative = true;
@@ -92,7 +101,7 @@ impl<'a> Line<'a> {
                 return Some(rest.strip_prefix(':').unwrap_or(rest));
             }
         } else {
-            number::<u32>(inside.strip_prefix(['T', 'C'])?)?;
+            self.uptime.and(number::<u32>(inside.strip_prefix(['T', 'C'])?))?;
         }
         self.by_kernel();
         Some(rest)

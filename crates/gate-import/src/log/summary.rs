@@ -7,6 +7,8 @@ use super::groups::{Burst, Group};
 use super::stamp::When;
 use crate::Error;
 
+const ECHO_SECONDS: u64 = 3600;
+
 /// Whether a line of this kind names a GPU, rather than a switch or any PCIe device.
 pub(super) fn names_its_gpu(kind: LogKind) -> bool {
     !matches!(kind, LogKind::Sxid { .. } | LogKind::Aer { .. } | LogKind::LimitedLink { .. })
@@ -89,7 +91,7 @@ impl Scanner<'_> {
             (LogKind::Aer { .. } | LogKind::LimitedLink { .. }, Some((host, pci))) => {
                 self.topology.gpus_of(host, pci)?
             }
-            (kind, _) => key.pci.filter(|_| names_its_gpu(kind)).into_iter().collect(),
+            (kind, _) => key.pci.filter(|_| names_its_gpu(kind)).or(key.wake_of).into_iter().collect(),
         };
         // A port's own limited link is repeated under each device below it.
         if matches!(key.kind, LogKind::LimitedLink { .. }) && key.pci.is_none_or(|pci| !gpus.contains(&pci)) {
@@ -146,6 +148,11 @@ impl Scanner<'_> {
 fn tells_of(other: &LogEvent, other_is_echo: bool, echo: &LogEvent) -> bool {
     use LogKind::*;
     if other.host != echo.host || other.during_run != echo.during_run || std::ptr::eq(other, echo) {
+        return false;
+    }
+    // An echo that goes on long after the other's last line is an event of its own, which a look-back must see.
+    let age = |event: &LogEvent| event.tallies.last()?.age_s;
+    if age(other).zip(age(echo)).is_some_and(|(other, echo)| other > echo + ECHO_SECONDS) {
         return false;
     }
     let same_device = other.pci == echo.pci || echo.pci.is_none();

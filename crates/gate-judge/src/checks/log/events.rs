@@ -96,7 +96,7 @@ pub(crate) fn notes(node: &Node) -> Vec<String> {
     notes.extend(log.wrapped.then(|| format!("The kernel log has wrapped{}.", span(log))));
     if log.hosts.len() > 1 && node.evidence.plan.host.is_none() {
         let hosts = words::list(log.hosts.iter().map(|host| words::printable(host, 80)));
-        notes.push(format!("The log is of {} hosts, and the verdict is that of the worst: {hosts}.", log.hosts.len()));
+        notes.push(format!("The log is of several hosts, among them {hosts}. The verdict is that of the worst."));
     }
     let mut others: Vec<_> = log.events.iter().filter(|event| left_out(node, event)).flat_map(|it| &it.gpus).collect();
     others.sort();

@@ -169,10 +169,10 @@ impl<'a> Subject<'a> {
         };
         let (wake, others): (Vec<_>, Vec<_>) = items[1..].iter().partition(follows);
         let mut message = self.name(lead, true);
-        if let Some(last) = lead.event.last.as_ref().filter(|_| !lead.event.during_run) {
-            message += &format!(", last seen {}", words::printable(last, 40));
-        }
         message += ".";
+        if let Some(last) = lead.event.last.as_ref().filter(|_| !lead.event.during_run) {
+            message += &format!(" Last logged {}.", words::printable(last, 40));
+        }
         message.extend(lead.because.iter().map(|because| format!(" {because}")));
         for (opening, items, placed) in [("In its wake", wake, false), ("Also", others, true)] {
             let named: Vec<_> = items.iter().take(MOST_NAMED).map(|item| self.name(item, placed)).collect();
