@@ -8,7 +8,7 @@ mod state;
 mod text;
 mod xml;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gate_evidence::{Absence, Evidence, Log, Stage, StageRun, Why};
 use jiff::Timestamp;
@@ -28,6 +28,7 @@ const MOST_QUERY_BYTES: usize = 128 << 20;
 /// Real bug reports reach some hundreds of megabytes only under a storm of log lines.
 const MOST_BYTES: usize = 2 << 30;
 const MOST_GPUS: usize = 256;
+const MOST_CAPTURES: usize = 10_000;
 
 /// An input that shows no sign of `nvidia-smi` or of a bug report this far in is something else.
 const MOST_BYTES_BEFORE: usize = 32 << 20;
@@ -118,6 +119,9 @@ impl Reader {
             let limit = MOST_QUERY_BYTES >> 20;
             return Err(past_limit(format!("it holds more than the limit of {limit} MiB of nvidia-smi output")).into());
         }
+        if self.nodes.len() > MOST_CAPTURES {
+            return Err(too_many_captures());
+        }
         if entries > MOST_GPUS { Err(too_many_gpus()) } else { Ok(()) }
     }
 
@@ -129,12 +133,15 @@ impl Reader {
                 let cut = Some("the capture is cut short before its first GPU".into());
                 node.queries.push(Query { cut, ..Query::default() });
             }
+            if all.len() + node.queries.len() > MOST_CAPTURES {
+                return Err(too_many_captures());
+            }
             all.extend(node.queries.iter().map(|query| (host.clone(), query.evidence(&node.links))));
         }
         if all.is_empty() {
             all.push((None, Query::default().evidence(&BTreeMap::new())));
         }
-        let hosts: Vec<_> = all.iter().filter_map(|(host, _)| host.clone()).collect();
+        let hosts: BTreeSet<_> = all.iter().filter_map(|(host, _)| host.clone()).collect();
         let complete = |(host, mut evidence): (Option<String>, Evidence)| {
             let logged_host = log.as_ref().filter(|log| log.hosts.len() == 1).map(|log| log.hosts[0].clone());
             evidence.log = log.as_ref().map(|log| of_host(log, host.as_ref(), &hosts));
@@ -155,9 +162,21 @@ fn too_many_gpus() -> Error {
     past_limit(format!("it lists more than the limit of {MOST_GPUS} GPUs for one host")).into()
 }
 
+fn too_many_captures() -> Error {
+    past_limit(format!("it holds more than the limit of {MOST_CAPTURES} captures")).into()
+}
+
 /// The log less the events of the capture's other hosts.
-fn of_host(log: &Log, host: Option<&String>, hosts: &[String]) -> Log {
-    let mut log = log.clone();
-    log.events.retain(|event| event.host.as_ref().is_none_or(|named| Some(named) == host || !hosts.contains(named)));
-    log
+fn of_host(log: &Log, host: Option<&String>, hosts: &BTreeSet<String>) -> Log {
+    let ours = |named: &String| Some(named) == host || !hosts.contains(named);
+    Log {
+        source: log.source.clone(),
+        hosts: log.hosts.iter().filter(|named| ours(named)).cloned().collect(),
+        from: log.from.clone(),
+        to: log.to.clone(),
+        cut: log.cut.clone(),
+        notes: log.notes.clone(),
+        events: log.events.iter().filter(|event| event.host.as_ref().is_none_or(ours)).cloned().collect(),
+        ..*log
+    }
 }

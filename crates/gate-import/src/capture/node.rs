@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::query::Query;
 use super::text::{Text, gpu_heading};
-use super::xml;
+use super::{MOST_CAPTURES, too_many_captures, xml};
 use crate::Error;
 use crate::lines::number;
 
@@ -117,7 +117,7 @@ impl Node {
                 None => self.queries.push(query),
             }
         }
-        Ok(())
+        if self.queries.len() > MOST_CAPTURES { Err(too_many_captures()) } else { Ok(()) }
     }
 
     /// Whether a query, or an error in place of one, has been seen.
