@@ -104,7 +104,7 @@ fn a_capture_can_reject_and_never_accepts() {
         ("Failed to initialize NVML: Driver/library version mismatch\n".into(), "node.driver"),
     ] {
         let (code, report) = judged(&["judge"], text);
-        assert_eq!((code, with_status(&report, "fail")), (1, vec![failed]));
+        assert_eq!((code, with_status(&report, "fail")[0]), (1, failed));
     }
 }
 

@@ -107,7 +107,6 @@ impl Query {
                 why: absence(if denied { Why::Permission } else { Why::Lost }),
             });
         } else if line.starts_with("Failed to initialize NVML") {
-            // "Unknown Error" here is most often a container that has lost its device files, on a sound node.
             let no_driver = ["mismatch", "Not Loaded", "Not Found"].iter().any(|cause| line.contains(cause));
             let otherwise = if denied { Why::Permission } else { Why::Error };
             self.failure = Some(absence(if no_driver { Why::NoDriver } else { otherwise }));
