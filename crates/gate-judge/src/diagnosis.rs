@@ -10,7 +10,7 @@ use gate_evidence::Pci;
 use crate::{
     Action, Cause, Status,
     engine::Judged,
-    fault::{Fault, Spread},
+    fault::{COMPETING_PROCESS, Fault, Spread},
     summary,
     view::Node,
     words,
@@ -75,11 +75,13 @@ impl<'a> Symptom<'a> {
         match other.judged.reason {
             Some(reason) => (overlaps || other.gpus.is_empty()) && self.fault.explains_gaps.contains(&reason),
             None if self.judged.reason.is_some() => false,
+            // Nothing milder may hide a part that must go back, and no mere hint a process that was seen.
+            None if other.fault.action == Action::ReturnPart && self.fault.action != Action::ReturnPart => false,
+            None if other.fault.kind == COMPETING_PROCESS.kind && self.judged.finding.status == Status::Warn => false,
             None => {
-                let id = other.judged.finding.stands_for.unwrap_or(other.judged.row.id);
-                let named = |name: &&str| name.strip_suffix('*').map_or(*name == id, |group| id.starts_with(group));
-                let follows = other.judged.finding.stands_for == Some(self.judged.row.id)
-                    || self.fault.explains.iter().any(named);
+                let (id, stands_for) = (other.judged.row.id, other.judged.finding.stands_for);
+                let follows = stands_for == Some(self.judged.row.id)
+                    || self.fault.accounts_for(stands_for.unwrap_or(id), other.fault);
                 overlaps && follows && self.fault.kind != other.fault.kind
             }
         }

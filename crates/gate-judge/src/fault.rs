@@ -13,7 +13,8 @@ pub(crate) struct Fault {
     pub next_step: &'static str,
     /// Where the evidence fits another cause too, that cause and the test that tells them apart.
     pub to_tell_apart: Option<&'static str>,
-    /// The checks whose warnings and failures on the same GPU follow from it. `group.*` stands for a group.
+    /// The checks whose warnings and failures on the same GPU follow from it. `group.*` stands for a group, and a
+    /// fault's kind for whichever check finds that fault.
     pub explains: &'static [&'static str],
     /// The `reason` words of the unmeasured checks that follow from it.
     pub explains_gaps: &'static [&'static str],
@@ -21,6 +22,23 @@ pub(crate) struct Fault {
     /// It is only a low rate, which another process on the GPU would cause as well.
     pub is_slowness: bool,
 }
+
+/// In [`Fault::explains`], every check that a lowered SM clock pulls down.
+pub(crate) const SLOWED: &str = "what a low clock slows";
+const SLOWED_CHECKS: &[&str] = &[
+    "clocks.sm",
+    "clocks.light",
+    "power.draw",
+    "compute.throughput",
+    "compute.fp32",
+    "compute.fp64",
+    "compute.tensor",
+    "compute.wgmma",
+    "compute.texture",
+    "memory.shared",
+    "memory.l2",
+    "memory.bandwidth",
+];
 
 /// What it means when several GPUs show a fault.
 #[derive(Debug, Clone, Copy)]
@@ -58,6 +76,15 @@ impl Fault {
 
     pub const fn explains(self, explains: &'static [&'static str]) -> Self {
         Self { explains, ..self }
+    }
+
+    /// Whether this check, having found that fault, only shows what follows from this one.
+    pub fn accounts_for(&self, check: &str, found: &Self) -> bool {
+        self.explains.iter().any(|&name| match name.strip_suffix('*') {
+            Some(group) => check.starts_with(group),
+            None if name == SLOWED => SLOWED_CHECKS.contains(&check),
+            None => name == check || name == found.kind,
+        })
     }
 
     pub const fn explains_gaps(self, explains_gaps: &'static [&'static str]) -> Self {

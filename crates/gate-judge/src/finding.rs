@@ -2,7 +2,11 @@
 
 use gate_evidence::{Absence, Pci, Reading, Why};
 
-use crate::{Status, fault::Fault, words::round};
+use crate::{
+    Status,
+    fault::Fault,
+    words::{amount, round},
+};
 
 /// A judgement, or the reason that there is none.
 pub(crate) type Outcome = Result<Finding, Gap>;
@@ -145,6 +149,9 @@ impl From<&Absence> for Gap {
     fn from(absence: &Absence) -> Self {
         match absence {
             Absence { why: Why::NotInInput, detail } if detail.is_empty() => Self::missing("this reading"),
+            Absence { why: Why::NotSupported, detail } if detail.is_empty() => {
+                Self::Unmeasured(absence.why.word(), "the hardware or its driver does not give this reading".into())
+            }
             _ => Self::Unmeasured(absence.why.word(), absence.to_string()),
         }
     }
@@ -165,22 +172,22 @@ pub(crate) fn optional<T>(reading: &Reading<T>) -> Result<Option<&T>, Gap> {
 
 /// Judges a rate against its floor.
 pub(crate) fn at_least(what: &str, value: f64, unit: &'static str, floor: Limit, fault: &'static Fault) -> Finding {
-    let (shown, least) = (round(value), round(floor.value));
+    let (shown, least) = (amount(value, unit), round(floor.value));
     let finding = if value < floor.value {
-        Finding::fail(fault, format!("{what}: {shown} {unit}, below the floor of {least}."))
+        Finding::fail(fault, format!("{what}: {shown}, below the floor of {least}."))
     } else {
-        Finding::pass(format!("{what}: {shown} {unit}; the floor is {least}."))
+        Finding::pass(format!("{what}: {shown}; the floor is {least}."))
     };
     finding.measured(value, unit).against(floor)
 }
 
 /// Judges a figure against its ceiling.
 pub(crate) fn at_most(what: &str, value: f64, unit: &'static str, ceiling: Limit, fault: &'static Fault) -> Finding {
-    let (shown, most) = (round(value), round(ceiling.value));
+    let (shown, most) = (amount(value, unit), round(ceiling.value));
     let finding = if value > ceiling.value {
-        Finding::fail(fault, format!("{what}: {shown} {unit}, above the limit of {most}."))
+        Finding::fail(fault, format!("{what}: {shown}, above the limit of {most}."))
     } else {
-        Finding::pass(format!("{what}: {shown} {unit}; the limit is {most}."))
+        Finding::pass(format!("{what}: {shown}; the limit is {most}."))
     };
     finding.measured(value, unit).against(ceiling)
 }

@@ -13,6 +13,8 @@ mod finding;
 mod floors;
 mod limits;
 mod link;
+#[cfg(test)]
+mod published;
 mod reference;
 mod report;
 mod setup;

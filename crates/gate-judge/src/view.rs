@@ -136,11 +136,16 @@ impl<'a> Node<'a> {
 
 impl<'a> Member<'a> {
     pub fn before(&self) -> Result<&'a State, Gap> {
-        self.seen.before.as_ref().ok_or_else(|| Gap::missing("the GPU's state"))
+        self.seen.before.as_ref().ok_or_else(|| self.lacks(Stage::Before))
     }
 
     pub fn after(&self) -> Result<&'a State, Gap> {
-        self.seen.after.as_ref().ok_or_else(|| Gap::missing("the GPU's state after the load"))
+        self.seen.after.as_ref().ok_or_else(|| self.lacks(Stage::After))
+    }
+
+    fn lacks(&self, stage: Stage) -> Gap {
+        let fault = self.seen.stages.get(&stage).and_then(|run| run.fault.as_ref());
+        fault.map_or_else(|| Gap::missing(stage_name(stage)), Gap::from)
     }
 
     /// Its state before the run and, where there is one, after it.
@@ -184,7 +189,9 @@ impl<'a> Member<'a> {
             Some(name) => format!("{} (pid {})", words::printable(name, 200), process.pid),
             None => format!("pid {}", process.pid),
         };
-        (!rivals.is_empty()).then(|| words::list(rivals.iter().map(name)))
+        let gave_way = || self.seen.stages.values().filter_map(|run| run.fault.as_ref()).any(|it| it.why == Why::Busy);
+        let named = (!rivals.is_empty()).then(|| words::list(rivals.iter().map(name)));
+        named.or_else(|| gave_way().then(|| "another process".into()))
     }
 }
 

@@ -43,3 +43,13 @@ pub(crate) fn round(value: f64) -> f64 {
     let scale = scale.map_or(1000.0, |&(_, scale)| scale);
     (value * scale).round() / scale
 }
+
+/// A number and its noun: "1 lane", "8 lanes".
+pub(crate) fn count(number: u32, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A rounded figure and its unit: "55.2 GB/s", "4%".
+pub(crate) fn amount(value: f64, unit: &str) -> String {
+    format!("{}{}{unit}", round(value), if unit == "%" { "" } else { " " })
+}

@@ -3,13 +3,12 @@
 use gate_evidence::{Sample, Stage, reason};
 
 use super::{
-    compute,
-    power::{self, HELD_BACK},
+    compute, power,
     thermal::{HOT, WARM},
 };
 use crate::{
     Action, Status,
-    fault::Fault,
+    fault::{Fault, SLOWED},
     figures,
     finding::{Finding, Gap, Limit, Outcome, at_least},
     floors::{self, Of},
@@ -80,7 +79,7 @@ static BRAKE: Fault = Fault::new(
     Action::CheckPower,
     "Check the GPU's power cables, the power supplies and the BMC's event log.",
 )
-.explains(HELD_BACK)
+.explains(&[SLOWED])
 .on_many(&CHASSIS_BRAKE);
 static CHASSIS_SLOWDOWN: Fault = Fault::new(
     "chassis_slowdown",
@@ -90,7 +89,7 @@ static CHASSIS_SLOWDOWN: Fault = Fault::new(
     "Check every power supply and fan, and the BMC's event log.",
 );
 static SLOWDOWN: Fault = Fault::new("hardware_slowdown", "The hardware slows the GPU", "GPU's power or cooling", Action::CheckPower,
-    "Check the GPU's power cables and the power supplies.").explains(HELD_BACK).on_many(&CHASSIS_SLOWDOWN)
+    "Check the GPU's power cables and the power supplies.").explains(&[SLOWED]).on_many(&CHASSIS_SLOWDOWN)
     .or_else("The GPU does not say whether power or heat is the cause. Run again with the fans at full speed: if it clears, it was heat.");
 static BRIEF: Fault = Fault::new(
     "brief_slowdown",
@@ -106,7 +105,7 @@ static EARLY_CAP: Fault = Fault::new(
     Action::CheckPower,
     "Check the GPU's power cables, and the BMC for a cap of its own.",
 )
-.explains(HELD_BACK)
+.explains(&[SLOWED])
 .slowness();
 static LOW_CLOCK: Fault = Fault::new(
     "low_clock",
@@ -124,19 +123,7 @@ static LOCKED: Fault = Fault::new(
     Action::ChangeSetting,
     "Run nvidia-smi -rgc and nvidia-smi -rac.",
 )
-.explains(&[
-    "clocks.sm",
-    "settings.clocks",
-    "power.draw",
-    "compute.throughput",
-    "compute.fp32",
-    "compute.fp64",
-    "compute.tensor",
-    "compute.wgmma",
-    "compute.texture",
-    "memory.shared",
-    "memory.l2",
-])
+.explains(&[SLOWED, "settings.clocks"])
 .shared()
 .slowness();
 static LOCKED_MEMORY: Fault = Fault::new(

@@ -6,7 +6,7 @@ use gate_evidence::{Rate, Stage, Unit};
 
 use crate::{
     Action, Status,
-    fault::Fault,
+    fault::{Fault, SLOWED},
     figures,
     finding::{Finding, Gap, Limit, Origin, Outcome, at_least, at_most, skip},
     floors::{self, Of},
@@ -124,7 +124,7 @@ static MISSING_SM: Fault = Fault::new(
     Action::ReturnPart,
     "Reset the GPU and run again. If they are still missing, return it.",
 )
-.explains(super::power::HELD_BACK)
+.explains(&[SLOWED])
 .or_else("An MPS limit hides SMs too: run again with the MPS daemon stopped.");
 static SLOW_SM: Fault = Fault::new(
     "slow_sm",
@@ -133,7 +133,7 @@ static SLOW_SM: Fault = Fault::new(
     Action::ReturnPart,
     "Reset the GPU and run again. If the same SM is slow, return the GPU.",
 )
-.explains(super::power::HELD_BACK)
+.explains(&[SLOWED])
 .slowness();
 
 /// A unit's name in messages, and the unit of its rate.

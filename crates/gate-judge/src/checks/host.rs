@@ -104,6 +104,9 @@ const COPIES: &[&str] = &[
     "bandwidth.curve",
 ];
 
+const ONLY_A_HINT: &str =
+    "If copies are still slow once this is put right, look at the host's PCIe and memory settings.";
+
 static WRONG_NODE: Fault = Fault::new(
     "wrong_numa_node",
     "Copies ran away from the GPU's NUMA node",
@@ -112,6 +115,7 @@ static WRONG_NODE: Fault = Fault::new(
     "Give the gate, and jobs, CPUs and memory of the GPU's own NUMA node.",
 )
 .explains(COPIES)
+.or_else(ONLY_A_HINT)
 .shared();
 static NO_NODE: Fault = Fault::new(
     "no_numa_node",
@@ -121,6 +125,7 @@ static NO_NODE: Fault = Fault::new(
     "Turn off node interleaving in the BIOS, or give the guest the host's NUMA layout.",
 )
 .explains(COPIES)
+.or_else(ONLY_A_HINT)
 .shared();
 static TRANSLATED: Fault = Fault::new(
     "iommu_translates",
@@ -146,6 +151,7 @@ static SATURATED: Fault = Fault::new(
     "Run again on the idle host.",
 )
 .explains(COPIES)
+.or_else(ONLY_A_HINT)
 .shared();
 static GOVERNOR: Fault = Fault::new(
     "cpu_governor",

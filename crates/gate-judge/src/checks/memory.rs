@@ -163,6 +163,9 @@ fn ecc(gpu: Gpu) -> Outcome {
     let finding = corrected_during_run(gpu)?;
     for state in gpu.states() {
         counter(gpu, &state.ecc.uncorrected)?;
+        if gpu.node.is_live() {
+            optional(&state.ecc.sram_threshold_exceeded)?;
+        }
     }
     if finding.fault.is_none() && before.pending_enabled.value() == Some(&false) {
         return Ok(Finding::warn(&ECC_MODE, "ECC is on, but will be off after the next reset."));

@@ -192,7 +192,7 @@ fn gpus(node: &Node) -> Outcome {
     let finding = match node.limits.gpus {
         Some(gpus) if gpus != count => {
             let fault = if count < gpus { &MISSING } else { &NOT_AS_STATED };
-            Finding::fail(fault, format!("The node has {count} GPUs; the limits state {gpus}."))
+            Finding::fail(fault, format!("The node has {}; the limits state {gpus}.", words::count(count, "GPU")))
         }
         stated => match (disagreement(node)?.or_else(|| wrong_model(node)), stated) {
             (Some(finding), _) => finding,
@@ -257,7 +257,9 @@ fn allows(patterns: &[String], version: &str) -> bool {
 
 fn driver(node: &Node) -> Outcome {
     if let Some(fault) = node.stage_fault(Stage::Driver, None) {
-        if matches!(fault.why, Why::Permission | Why::Interrupted | Why::NotInInput | Why::Busy) {
+        let tried = node.evidence.stages.get(&Stage::Driver).is_some_and(|run| run.from_ms.is_some());
+        let ours = matches!(fault.why, Why::Permission | Why::Interrupted | Why::NotInInput | Why::Busy);
+        if fault.why != Why::NoDriver && (ours || !tried) {
             return Err((&fault).into());
         }
         return Ok(Finding::fail(&NO_DRIVER, format!("The driver did not start: {fault}.")));

@@ -11,6 +11,7 @@ use crate::{
     link::{self, Hop, line_rate},
     table::{Judge, Proof, Role, Row},
     view::Gpu,
+    words::count,
 };
 
 pub(super) static ROWS: &[Row] = &[
@@ -18,7 +19,7 @@ pub(super) static ROWS: &[Row] = &[
         id: "pcie.width",
         judge: Judge::Gpu(width),
         role: Role::Gate(1),
-        stages: &[Stage::Before, Stage::Watch, Stage::Load],
+        stages: &[],
         keys: &["pcie.width"],
         proof: Proof::Real,
         about: "The lanes of the GPU's own link, before, during and after the run, against the most that the GPU has. \
@@ -153,13 +154,13 @@ fn width(gpu: Gpu) -> Outcome {
     };
     let expected = link::expected_width(gpu)?;
     let finding = if f64::from(lanes) < expected.value {
-        let message = format!("The link has {lanes} lanes; it should have {}.", expected.value);
+        let message = format!("The link has {}; it should have {}.", count(lanes, "lane"), expected.value);
         let step = format!(
             "Reseat the GPU and its riser. If this platform gives x{lanes} by design, put `width = {lanes}` under [pcie] in the limits."
         );
         Finding { hop: own_hop(gpu), ..Finding::fail(&NARROW, message).next_step(step) }
     } else {
-        Finding::pass(format!("The link has {lanes} lanes."))
+        Finding::pass(format!("The link has {}.", count(lanes, "lane")))
     };
     Ok(finding.measured(lanes.into(), "lanes").against(expected))
 }
@@ -242,7 +243,11 @@ fn narrow_hop(gpu: Gpu, hop: Hop, expected: Limit) -> Option<Finding> {
     let carries_enough = || Some(line_rate(hop.max.generation?.into(), lanes.into()) >= link::expected_rate(gpu).ok()?);
     let by_design = below != gpu.pci && hop.max.width == Some(lanes) && carries_enough() == Some(true);
     (f64::from(lanes) < expected.value && !by_design).then(|| {
-        let message = format!("The link from {below} to {above} has {lanes} lanes; it should have {}.", expected.value);
+        let message = format!(
+            "The link from {below} to {above} has {}; it should have {}.",
+            count(lanes, "lane"),
+            expected.value
+        );
         let finding = Finding::fail(if below == gpu.pci { &NARROW } else { &BAD_HOP }, message);
         Finding { hop: Some(hop.ends), ..finding.measured(lanes.into(), "lanes").against(expected) }
     })

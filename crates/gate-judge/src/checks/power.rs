@@ -5,7 +5,7 @@ use gate_evidence::{Stage, Why};
 use super::compute;
 use crate::{
     Action,
-    fault::Fault,
+    fault::{Fault, SLOWED},
     figures,
     finding::{Finding, Gap, Limit, Origin, Outcome, at_least},
     floors,
@@ -39,23 +39,6 @@ pub(super) static ROWS: &[Row] = &[
     },
 ];
 
-/// What follows when something holds the clocks down.
-pub(super) const HELD_BACK: &[&str] = &[
-    "clocks.sm",
-    "clocks.light",
-    "clocks.memory",
-    "power.draw",
-    "compute.throughput",
-    "compute.fp32",
-    "compute.fp64",
-    "compute.tensor",
-    "compute.wgmma",
-    "compute.texture",
-    "memory.shared",
-    "memory.l2",
-    "memory.bandwidth",
-];
-
 /// Boards round a limit to their own steps.
 const SLACK_W: f64 = 1.0;
 
@@ -66,7 +49,7 @@ static LOWERED: Fault = Fault::new(
     Action::ChangeSetting,
     "Set the limit back with nvidia-smi -pl.",
 )
-.explains(HELD_BACK)
+.explains(&[SLOWED])
 .shared();
 static CAPPED: Fault = Fault::new(
     "chassis_power_cap",
@@ -75,7 +58,7 @@ static CAPPED: Fault = Fault::new(
     Action::CheckPower,
     "Lift the power cap in the BMC, and check that every power supply is live.",
 )
-.explains(HELD_BACK)
+.explains(&[SLOWED])
 .shared();
 static UNUSUAL: Fault = Fault::new(
     "unusual_power_limit",

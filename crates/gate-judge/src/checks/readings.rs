@@ -15,7 +15,7 @@ pub(super) static ROWS: &[Row] = &[Row {
     id: "readings.sane",
     judge: Judge::Gpu(sane),
     role: Role::Guard,
-    stages: &[Stage::Before, Stage::Watch, Stage::Load],
+    stages: &[Stage::Before],
     keys: &[],
     proof: Proof::Real,
     about: "The readings can be true: no impossible temperature, clock or draw, no frozen or missing telemetry, no \

@@ -2,11 +2,10 @@
 
 use gate_evidence::{Reading, Stage, Suite, Why};
 
-use super::power::HELD_BACK;
 use crate::{
     Action, Status,
     catalogue::Class,
-    fault::Fault,
+    fault::{Fault, SLOWED},
     figures,
     finding::{Finding, Gap, Limit, Origin, Outcome, at_most, optional, skip},
     stats,
@@ -66,15 +65,9 @@ pub(super) static HOT: Fault = Fault::new(
     Action::CheckCooling,
     "Check the airflow or coolant to this GPU, then refit its heatsink.",
 )
-.explains(&HOT_EXPLAINS)
+.explains(&[SLOWED, "thermal.*", "little_thermal_margin", "hardware_slowdown"])
 .explains_gaps(&["overheated"])
 .on_many(&HOT_CHASSIS);
-const HOT_EXPLAINS: [&str; HELD_BACK.len() + 2] = {
-    let mut all = ["thermal.*"; HELD_BACK.len() + 2];
-    all.split_at_mut(HELD_BACK.len()).0.copy_from_slice(HELD_BACK);
-    all[HELD_BACK.len()] = "clocks.throttle";
-    all
-};
 pub(super) static WARM: Fault = Fault::new(
     "little_thermal_margin",
     "The GPU runs close to its thermal limit",
@@ -131,6 +124,9 @@ fn die(gpu: Gpu) -> Outcome {
     let stated = gpu.limits.max_gpu_c.map(|most| Limit::key(most, "thermal.max_gpu_c"));
     let own = threshold(&thermal.slowdown_c).map(|slowdown| Limit::new(slowdown - 1.0, Origin::Gpu));
     let limit = stated.or(own).unwrap_or(Limit::new(FALLBACK_C, Origin::Other("the gate's fallback")));
+    if stated.is_none() && gpu.node.is_live() {
+        optional(&thermal.slowdown_c)?;
+    }
     let finding = at_most("The die", celsius, "C", limit, &HOT);
     let Some(margin) = figures::margin(gpu.seen) else {
         let slows_at = threshold(&thermal.max_gpu_c).map_or(limit.value, |most| most.min(limit.value));
