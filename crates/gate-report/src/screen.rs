@@ -112,6 +112,11 @@ impl Screen {
         }
     }
 
+    /// How many lines there are so far.
+    pub fn lines(&self) -> usize {
+        self.text.lines().count()
+    }
+
     /// The text.
     pub fn finish(self) -> String {
         self.text

@@ -25,11 +25,15 @@ const HEADLINES: [(&str, &str); 8] = [
 /// Up to this many lines of a cause's evidence are shown as they are.
 const MOST_READINGS: usize = 4;
 
+/// After more lines than this the verdict has left a console that cannot scroll back, so it is told again.
+const CONSOLE_LINES: usize = 21;
+
 /// The report as text of 80 columns.
 pub fn render(report: &Report, colour: bool) -> String {
     let mut screen = Screen::new(colour);
     let subject = format!("{}: {}", words::host(report), words::suite_and_scope(report));
-    screen.heading(report.verdict, &report.verdict.word().to_uppercase(), &subject);
+    let verdict = report.verdict.word().to_uppercase();
+    screen.heading(report.verdict, &verdict, &subject);
     screen.paragraph(&words::occasion(report));
     let (serious, warnings): (Vec<_>, _) = words::alike(report).into_iter().partition(|it| it[0].status > Status::Warn);
     for causes in serious {
@@ -47,6 +51,9 @@ pub fn render(report: &Report, colour: bool) -> String {
     screen.gap();
     headlines(&mut screen, report);
     screen.gap();
+    if screen.lines() > CONSOLE_LINES {
+        screen.heading(report.verdict, &verdict, &subject);
+    }
     screen.paragraph(&words::tally(report));
     screen.finish()
 }
@@ -72,13 +79,14 @@ fn in_full(screen: &mut Screen, causes: &[&Cause]) {
     }
 }
 
-/// A cause's evidence. Where there is much, the first line of each check stands for that check's other GPUs.
+/// A cause's evidence. Where there is much, a failure keeps the first line of each check, and a gap only its first.
 fn readings(cause: &Cause) -> Vec<&str> {
     let mut seen = BTreeSet::new();
     let mut lines = Vec::new();
     for line in &cause.evidence {
         let check = cause.checks.iter().find(|&id| line.split([' ', ':', ',']).next() == Some(id));
-        if check.is_some_and(|id| seen.insert(id)) || lines.is_empty() || cause.evidence.len() <= MOST_READINGS {
+        let news = cause.status == Status::Fail && check.is_some_and(|id| seen.insert(id));
+        if news || lines.is_empty() || cause.evidence.len() <= MOST_READINGS {
             lines.push(line.as_str());
         }
     }

@@ -87,6 +87,7 @@ pub fn value_and_limit(check: &Check) -> (Option<String>, Option<String>) {
     };
     let with_unit = |number: String| match check.unit.as_deref() {
         None | Some("") => number,
+        Some("generation") => format!("Gen{number}"),
         Some(unit) => format!("{number} {unit}"),
     };
     (value.map(with_unit), limit.map(with_unit))

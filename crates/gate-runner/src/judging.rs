@@ -78,7 +78,7 @@ pub fn publish(evidence: &Evidence, limits: &Limits, out: Option<&OutDir>, json:
 /// has gone does not lose the files. It is an error if the files were not written, or if the JSON reached no one.
 pub fn deliver(text: &str, json: bool, written: anyhow::Result<Option<&OutDir>>) -> anyhow::Result<()> {
     let place = match &written {
-        Ok(Some(out)) if !json => clean(&format!("Reports are in {}", out.path().display())) + "\n",
+        Ok(Some(out)) if !json => clean(&format!("Reports written to {}", out.path().display())) + "\n",
         _ => String::new(),
     };
     let printed = console::print(&format!("{text}{place}")).context("cannot write the report to standard output");

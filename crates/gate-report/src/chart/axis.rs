@@ -35,7 +35,8 @@ impl Axis {
         // The logarithm of an exact power can miss its whole number by a rounding.
         let low = (low + 1e-9).floor();
         let high = (high - 1e-9).ceil().max(low + 1.0);
-        let powers = multiples(low, high, ((high - low) / 6.0).ceil()).map(|power| base.powf(power));
+        let step = ((high - low) / 5.0).ceil();
+        let powers = multiples(low + (high - low) % step, high, step).map(|power| base.powf(power));
         Self {
             low: base.powf(low),
             high: base.powf(high),

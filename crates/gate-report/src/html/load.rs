@@ -86,6 +86,7 @@ fn power(subject: &Subject) -> Plot {
 
 fn heat(subject: &Subject) -> Plot {
     let degrees = |reading: &Reading<i64>| reading.value().map(|&c| c as f64);
+    let limit = subject.limit("thermal.gpu", "C");
     let slowdown = subject.gpu.before.as_ref().and_then(|state| degrees(&state.thermal.slowdown_c));
     Plot {
         quantity: "Temperature",
@@ -96,8 +97,8 @@ fn heat(subject: &Subject) -> Plot {
             ("memory", series(subject, |sample| sample.memory_c.map(|c| c as f64))),
         ],
         rules: vec![
-            ("slowdown", colour::GREY, slowdown),
-            ("GPU limit", colour::RED, subject.limit("thermal.gpu", "C")),
+            ("slowdown", colour::GREY, slowdown.filter(|_| limit.is_none())),
+            ("GPU limit", colour::RED, limit),
             ("memory limit", colour::PURPLE, subject.limit("thermal.memory", "C")),
         ],
         shows_slowdowns: false,

@@ -50,7 +50,9 @@ pub fn roots(report: &Report, evidence: &Evidence) -> Vec<Device> {
 fn hops(report: &Report, evidence: &Evidence, summary: &GpuSummary, pci: Pci) -> Vec<(Hop, Pci)> {
     let gpu = evidence.gpus.get(&pci);
     let busy = gpu.and_then(|gpu| gpu.path_under_traffic.as_deref());
-    let path = busy.or(evidence.on_bus(pci).map(|gpu| &gpu.path[..])).unwrap_or_default();
+    let before = evidence.on_bus(pci).map(|gpu| &gpu.path[..]);
+    let sightings = [busy, before, gpu.and_then(|gpu| gpu.path_after.as_deref())];
+    let path = busy.or(before).unwrap_or_default();
     let hop = |ends: &[Port]| {
         let (lower, port) = (ends[0].pci, ends.get(1).map(|upper| upper.pci));
         let named = |hop: &[String; 2]| {
@@ -58,7 +60,10 @@ fn hops(report: &Report, evidence: &Evidence, summary: &GpuSummary, pci: Pci) ->
         };
         let blamed = report.causes.iter().filter(|cause| cause.hop.as_ref().is_some_and(named));
         let status = blamed.map(|cause| cause.status).max().unwrap_or(Status::Pass);
-        (Hop { port, trained: ends[0].link, under_traffic: busy.is_some(), status }, lower)
+        // Lanes count whenever they were seen, the generation only under traffic.
+        let seen = sightings.iter().flatten().flat_map(|path| path.iter()).filter(|end| end.pci == lower);
+        let trained = Link { width: seen.filter_map(|end| end.link.width).min(), ..ends[0].link };
+        (Hop { port, trained, under_traffic: busy.is_some(), status }, lower)
     };
     let mut hops: Vec<_> = path.chunks(2).take(DEEPEST).map(hop).collect();
     if hops.is_empty() {
