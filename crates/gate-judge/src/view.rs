@@ -173,9 +173,11 @@ impl<'a> Member<'a> {
 
     /// Whether it was plainly working when first read. Utilisation alone can be high on an idle card.
     pub fn is_working(&self) -> bool {
-        self.seen.before.as_ref().map(|state| &state.clocks).is_some_and(|clocks| {
+        self.seen.before.as_ref().is_some_and(|State { clocks, power, .. }| {
+            // MIG blanks the utilisation, and the draw then tells.
+            let draws = power.draw_mw.value().zip(power.limit_mw.value()).is_some_and(|(&mw, &limit)| mw > limit / 2);
             clocks.performance_state.value().is_some_and(|&state| state <= 2)
-                && clocks.utilisation_percent.value().is_some_and(|&percent| percent >= 50)
+                && clocks.utilisation_percent.value().map_or(draws, |&percent| percent >= 50)
         })
     }
 

@@ -109,6 +109,17 @@ fn a_capture_can_reject_and_never_accepts() {
 }
 
 #[test]
+fn under_mig_the_draw_shows_whether_a_slow_link_is_at_work() {
+    for (watts, failed) in [(140, vec!["pcie.generation"]), (20, vec![])] {
+        let readings = format!(
+            "            PCIe Generation\n                Max : 4\n                Current : 1\n    Performance State : P0\n    \
+             Utilization\n        GPU : N/A\n    Power Draw : {watts} W\n    Current Power Limit : 150 W\n    Processes"
+        );
+        assert_eq!(with_status(&judged(&["judge"], capture(16).replace("    Processes", &readings)).1, "fail"), failed);
+    }
+}
+
+#[test]
 fn of_several_hosts_the_worst_is_reported_and_the_others_named() {
     let of = |host: &str, width| capture(width).lines().map(|line| format!("{host}: {line}\n")).collect::<String>();
     let (code, report) = judged(&["judge"], [of("n1", 16), of("n2", 8), of("n3", 4)].concat());

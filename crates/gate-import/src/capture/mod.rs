@@ -31,7 +31,7 @@ const MOST_GPUS: usize = 256;
 const MOST_CAPTURES: usize = 10_000;
 
 /// An input that shows no sign of `nvidia-smi` or of a bug report this far in is something else.
-const MOST_BYTES_BEFORE: usize = 32 << 20;
+const MOST_BYTES_BEFORE: usize = 8 << 20;
 
 fn too_deep() -> Error {
     past_limit(format!("it is nested deeper than the limit of {DEEPEST} levels")).into()

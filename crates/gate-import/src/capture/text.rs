@@ -71,7 +71,7 @@ impl Text {
         // A whole query begins with the product's name and lists processes near its end. An excerpt has no such marks,
         // but is as long for one GPU as for the next.
         let broke_off = match (section.has(Field::Name), self.sibling_lines.replace(lines)) {
-            (true, _) => !section.has(Field::Processes),
+            (true, _) => !section.has(Field::Processes) || section.ends_within_a_process(),
             (false, sibling) => lines < sibling.unwrap_or(2),
         };
         if last && broke_off {
@@ -99,6 +99,10 @@ impl OpenSection {
 }
 
 impl Section {
+    fn ends_within_a_process(&self) -> bool {
+        matches!(self.values.last(), Some((Field::Pid | Field::ProcessType | Field::ProcessName, _)))
+    }
+
     fn has_reached_processes(&self) -> bool {
         use Field::*;
         matches!(self.values.last(), Some((Processes | Pid | ProcessType | ProcessName | ProcessMemory, _)))

@@ -164,8 +164,7 @@ impl<'a> Scanner<'a> {
 
     pub(crate) fn block(&mut self, block: &[u8]) {
         let last_line = line_start(block, block.trim_ascii_end().len());
-        // Until a line of the kernel's turns up, it is not known that this is a kernel log at all.
-        let may_show_kernel = !self.seen.kernel_line && memchr::memmem::find(block, b"kernel").is_some();
+        self.seen.kernel_line = self.seen.kernel_line || shows_a_kernel_line(block);
         let mut at = 0;
         loop {
             at += block[at..].iter().take_while(|byte| is_line_end(byte)).count();
@@ -173,7 +172,6 @@ impl<'a> Scanner<'a> {
                 break;
             }
             let every_line = self.seen.bytes + at < STUDIED_BYTES
-                || may_show_kernel && !self.seen.kernel_line
                 || self.seen.relative_stamps
                 || self.just_seen.is_some()
                 || self.headings.is_open();
@@ -315,6 +313,12 @@ impl<'a> Scanner<'a> {
     fn note_cut(&mut self, what: &str) {
         self.seen.cut.get_or_insert_with(|| what.into());
     }
+}
+
+/// Whether a syslog holds the kernel's lines at all. A few tries a block are enough, and bound the work.
+fn shows_a_kernel_line(block: &[u8]) -> bool {
+    let line = |at| visible(&block[line_start(block, at)..line_end(block, at)]);
+    memchr::memmem::find_iter(block, b"kernel").take(64).any(|at| Line::parse(&line(at)).is_surely_the_kernels())
 }
 
 /// Whether this is a heading of a bug report or a command at a prompt. Either begins a listing, and is no message even

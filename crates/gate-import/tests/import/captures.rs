@@ -90,6 +90,12 @@ fn a_cut_anywhere_gives_no_false_value_and_is_noticed() {
 }
 
 #[test]
+fn a_cut_within_a_process_is_noticed() {
+    let text = text_capture(1);
+    assert!(read(&text[..text.find("Used GPU Memory").unwrap()]).damage.is_some());
+}
+
+#[test]
 fn a_gpu_that_cannot_be_opened_is_lost() {
     for named in [
         "GPU 0000:2A:00.0: GPU is lost.  Reboot",
