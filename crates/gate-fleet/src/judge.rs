@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     io,
     path::{Path, PathBuf},
     time::Duration,
@@ -14,6 +14,9 @@ use jiff::Timestamp;
 
 use crate::{Change, Counts, Fleet, Node, Standing, causes, digest, history, names, peers, roll::Roll, standing};
 
+/// The hidden folder in which `fleet run` keeps the evidence of earlier runs into the same folder.
+pub const SET_ASIDE: &str = ".earlier";
+
 /// What a report is asked for.
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -21,6 +24,8 @@ pub struct Options {
     pub nodes: Vec<String>,
     /// What `fleet run` knows of some nodes.
     pub notices: BTreeMap<String, Notice>,
+    /// The files that `fleet run` has just collected. All else in the folder, and in [`SET_ASIDE`], is then history.
+    pub collected: Option<HashSet<PathBuf>>,
     /// A folder of earlier evidence.
     pub history: Option<PathBuf>,
     /// Older evidence accepts no node.

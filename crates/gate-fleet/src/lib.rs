@@ -12,10 +12,11 @@ pub mod names;
 mod peers;
 mod report;
 mod roll;
+pub mod run;
 mod standing;
 mod stats;
 
-pub use judge::{Error, Notice, Options, judge};
+pub use judge::{Error, Notice, Options, SET_ASIDE, judge};
 pub use report::{
     Change, Counts, Distribution, Figure, Fleet, Gauge, Gpu, Group, LoadTest, Node, Past, SharedCause, Standing,
 };

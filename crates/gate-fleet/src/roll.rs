@@ -10,7 +10,7 @@ use gate_judge::{Limits, Verdict};
 use rayon::prelude::*;
 
 use crate::{
-    Error, Options,
+    Error, Options, SET_ASIDE,
     digest::Digest,
     files::{self, Content, Entry},
     names,
@@ -46,12 +46,17 @@ impl Roll {
     pub fn call(dir: &Path, limits: &Limits, options: &Options) -> Result<Self, Error> {
         let history = options.history.as_deref();
         let list = |root: &Path, apart| files::list(root, apart).map_err(|why| Error::Folder(root.to_owned(), why));
-        let tonight = list(dir, history)?;
+        let mut tonight = list(dir, history)?;
         let taken: HashSet<_> = tonight.iter().map(|entry| entry.real.clone()).collect();
         let mut earlier = history.map_or(Ok(Vec::new()), |history| list(history, Some(dir)))?;
         earlier.retain(|entry| !taken.contains(&entry.real));
 
         let mut sorter = Sorter::new(options);
+        if let Some(collected) = &options.collected {
+            let mut older: Vec<_> = tonight.extract_if(.., |entry| !collected.contains(&entry.path)).collect();
+            older.extend(files::list(&dir.join(SET_ASIDE), None).unwrap_or_default());
+            sorter.add(dir, &older, limits, true);
+        }
         let mut roll = Self::default();
         let others = sorter.add(dir, &tonight, limits, false);
         if let Some(first) = others.first() {

@@ -41,18 +41,24 @@ impl JudgeArgs {
 
     /// The built-in limits, changed by `--config` and `--profile`.
     pub fn limits(&self) -> anyhow::Result<Limits> {
-        let limits = match &self.config {
+        Ok(self.limits_and_file()?.0)
+    }
+
+    /// The same, with the bytes of `--config`. It may be a pipe, which can be read only once.
+    pub fn limits_and_file(&self) -> anyhow::Result<(Limits, Option<Vec<u8>>)> {
+        let (limits, file) = match &self.config {
             Some(path) => {
                 let name = path.display().to_string();
                 let bytes = read_limits(path).with_context(|| format!("cannot read the limits file {name}"))?;
-                Limits::parse(&name, &bytes)?
+                (Limits::parse(&name, &bytes)?, Some(bytes))
             }
-            None => Limits::builtin(),
+            None => (Limits::builtin(), None),
         };
-        Ok(match &self.profile {
+        let limits = match &self.profile {
             Some(name) => limits.with_profile(name)?,
             None => limits,
-        })
+        };
+        Ok((limits, file))
     }
 }
 

@@ -74,6 +74,11 @@ impl OutDir {
         }
     }
 
+    /// Moves `evidence.jsonl` to another folder, under this name.
+    pub fn move_evidence(&self, to: &Self, name: &str) -> anyhow::Result<()> {
+        fs::renameat(&self.dir, EVIDENCE, &to.dir, name).with_context(|| to.cannot_write(name))
+    }
+
     /// An empty `evidence.jsonl`, to be written as the run goes.
     pub fn create_evidence(&self) -> anyhow::Result<File> {
         self.set_evidence_aside()?;

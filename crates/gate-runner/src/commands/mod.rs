@@ -2,6 +2,7 @@
 
 mod explain;
 mod fleet;
+mod hold;
 mod init;
 mod judge;
 mod run;
@@ -24,6 +25,10 @@ pub enum Command {
     Explain(explain::Args),
     /// Run the gate on many nodes, or judge their evidence together
     Fleet(fleet::Args),
+    /// Say whether a report takes a node out of service or lets it back
+    Hold(hold::Args),
+    #[command(hide = true)]
+    FleetNode(fleet::node::Args),
     #[command(hide = true)]
     Worker,
 }
@@ -37,6 +42,8 @@ impl Command {
             Self::Init(args) => init::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Fleet(args) => fleet::run(args),
+            Self::Hold(args) => hold::run(args),
+            Self::FleetNode(args) => fleet::node::run(args),
             Self::Worker => crate::worker::serve(),
         }
     }

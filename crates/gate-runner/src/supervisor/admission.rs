@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use gate_evidence::{Absence, ComputeMode, Pci, Process, Reading, State, Why};
+use gate_evidence::{Absence, ComputeMode, Evidence, Pci, Process, Reading, State, Why};
 
 use super::Session;
 
@@ -51,6 +51,13 @@ pub fn claim(session: &Session, pci: Pci) -> Result<Claim, Absence> {
         free_of_jobs(&state, confined)?;
     }
     Ok(Claim { _name: name, uuid, state })
+}
+
+/// What shows that one of a node's GPUs is in use.
+pub fn sign_of_a_job(evidence: &Evidence) -> Option<String> {
+    let confined = super::discovery::is_confined(evidence);
+    let states = evidence.gpus.values().filter_map(|gpu| gpu.before.as_ref());
+    states.filter_map(|state| free_of_jobs(state, confined).err()).find(|it| it.why == Why::Busy).map(|it| it.detail)
 }
 
 fn free_of_jobs(state: &State, confined: bool) -> Result<(), Absence> {

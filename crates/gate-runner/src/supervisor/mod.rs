@@ -10,6 +10,7 @@ mod watch;
 
 use std::{panic, path::PathBuf, thread, time::Duration};
 
+pub use admission::sign_of_a_job;
 pub use discovery::Choice;
 use gate_evidence::{Absence, Stage, Suite};
 pub use session::Session;

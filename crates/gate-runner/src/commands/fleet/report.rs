@@ -67,6 +67,7 @@ impl Terms {
         Options {
             nodes,
             notices,
+            collected: None,
             history: self.history.clone(),
             max_age: self.max_age.0,
             required: self.require_suite.unwrap_or(suite),
