@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use gate_evidence::Pci;
+use gate_evidence::{Pci, Stage};
 
 use crate::{
     Action, Cause, Status,
@@ -66,7 +66,12 @@ fn urgency(action: Action) -> Option<usize> {
 
 impl<'a> Symptom<'a> {
     fn of(judged: &'a Judged<'a>) -> Option<Self> {
-        let gpus = if judged.gpu.is_some() { judged.gpu.as_slice() } else { &judged.finding.gpus };
+        let gpus = match judged.gpu {
+            // Copies between GPUs go unmeasured on a sound GPU when its neighbour is broken or busy.
+            Some(_) if judged.reason.is_some() && judged.row.stages == [Stage::Peers] => &[],
+            Some(_) => judged.gpu.as_slice(),
+            None => &judged.finding.gpus,
+        };
         Some(Self { judged, fault: judged.finding.fault?, gpus })
     }
 

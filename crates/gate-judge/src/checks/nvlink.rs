@@ -94,7 +94,7 @@ static NO_FABRIC: Fault = Fault::new(
     "Start nvidia-fabricmanager, of the driver's own version, and read its log.",
 )
 .explains(&["nvlink.*"])
-.explains_gaps(&["error"])
+.explains_gaps(&["error", "no_driver"])
 .shared();
 static BAD_COPY: Fault = Fault::new(
     "bad_peer_copy",
