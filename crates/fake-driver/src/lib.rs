@@ -9,11 +9,13 @@ mod node;
 mod nvml;
 mod physics;
 mod shared;
+mod wedge;
 mod world;
 
 pub use node::{Fault, Gpu, Moment, Node, Phase, Process};
-pub use physics::{line_gb_s, link_speed};
+pub use physics::link_speed;
 pub use shared::Shared;
+pub use wedge::hold_at_exit;
 
 /// The environment variable that names the node's folder.
 pub const FOLDER_VARIABLE: &str = "FAKE_GPU_NODE";

@@ -17,7 +17,7 @@ pub fn link_speed(generation: u32) -> String {
 }
 
 /// The line rate of a link.
-pub fn line_gb_s(generation: u32, width: u32) -> f64 {
+fn line_gb_s(generation: u32, width: u32) -> f64 {
     let coding = if generation < 3 { 0.8 } else { 128.0 / 130.0 };
     gigatransfers(generation) * coding * f64::from(width) / 8.0
 }

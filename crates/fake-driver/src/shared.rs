@@ -75,9 +75,12 @@ impl Shared {
 
     /// How long the load has gone on launching, from its first launch to its latest.
     pub fn loaded_ms(&self, gpu: usize) -> Option<u64> {
-        let activity = &self.gpus[gpu];
-        let quiet = ms_since(&activity.last_load_launch)?;
-        Some(activity.ms_since(Moment::Load)?.saturating_sub(quiet))
+        Some(self.gpus[gpu].ms_since(Moment::Load)?.saturating_sub(self.quiet_ms(gpu)?))
+    }
+
+    /// How long ago the load last launched.
+    pub fn quiet_ms(&self, gpu: usize) -> Option<u64> {
+        ms_since(&self.gpus[gpu].last_load_launch)
     }
 
     /// The most device memory that one process has held on a GPU.

@@ -15,7 +15,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use fake_driver::{CALLS_FILE, FOLDER_VARIABLE, Gpu, LOG_FILE, NODE_FILE, Node, Phase};
-pub use fake_driver::{Moment, Shared};
+pub use fake_driver::{Moment, Shared, hold_at_exit};
 use scenario::Scenario;
 pub use scenario::merge;
 use serde_json::Value;
@@ -113,7 +113,7 @@ fn clear(folder: &Path) -> Result<PathBuf> {
 fn phases(scenario: &Scenario, index: usize, folder: &Path) -> Result<Vec<Phase>> {
     let root = folder.join("root");
     let (mut phases, mut before) = (Vec::<Phase>::new(), Tree::default());
-    for (mut change, gpu) in scenario.life_of(index, folder)? {
+    for (change, gpu) in scenario.life_of(index, folder)? {
         let mut tree = Tree::of_gpu(scenario, index, &gpu);
         if phases.is_empty() {
             tree.write(&root)?;
@@ -122,11 +122,11 @@ fn phases(scenario: &Scenario, index: usize, folder: &Path) -> Result<Vec<Phase>
         change.files.iter().for_each(|(path, text)| tree.put(path, text));
         let changed = tree.files.iter().filter(|&(path, bytes)| before.files.get(path) != Some(bytes));
         let files = changed.map(|(path, bytes)| Ok((make_way(&root, path)?, bytes.clone()))).collect::<Result<_>>()?;
-        if let Some(code) = gpu.xid.filter(|_| phases.last().is_some_and(|last| last.gpu.xid != gpu.xid)) {
-            change.log.push(format!("NVRM: Xid (PCI:{}): {code}, pid=0, made up", gpu.pci.trim_end_matches(".0")));
-        }
+        let raised = gpu.xid.filter(|_| phases.last().is_some_and(|last| last.gpu.xid != gpu.xid));
+        let line =
+            raised.map(|code| format!("NVRM: Xid (PCI:{}): {code}, pid=0, made up", gpu.pci.trim_end_matches(".0")));
         let speed_files = tree.speed_files.iter().map(|path| root.join(path)).collect();
-        let log = log_lines(5000 + 100 * phases.len(), &change.log);
+        let log = log_lines(5000 + 100 * phases.len(), &change.log.unwrap_or(line.into_iter().collect()));
         phases.push(Phase { from: change.from, ms: change.ms, gpu, files, speed_files, log });
         before = tree;
     }

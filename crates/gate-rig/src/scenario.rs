@@ -91,8 +91,8 @@ pub struct Change {
     pub from: Moment,
     #[serde(default)]
     pub ms: u64,
-    #[serde(default)]
-    pub log: Vec<String>,
+    /// What the kernel logs. Unset, it is the line of an Xid that the change raises.
+    pub log: Option<Vec<String>>,
     #[serde(default)]
     pub files: BTreeMap<String, String>,
     #[serde(flatten)]

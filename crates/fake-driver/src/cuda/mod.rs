@@ -49,7 +49,6 @@ struct Driver {
     events: BTreeMap<usize, Event>,
     handles: usize,
     batches: u32,
-    loading: bool,
 }
 
 thread_local! {
@@ -99,12 +98,7 @@ calls! {
         *out = memory.allocate(gpu, bytes)?;
         gpu.activity.most_allocated.fetch_max(memory.held_on(gpu), SeqCst)
     }
-    cuMemFree_v2[gpu](address: u64) {
-        if std::mem::take(&mut driver().loading) {
-            gpu.rest();
-        }
-        driver().memory.free(address)?
-    }
+    cuMemFree_v2[_](address: u64) { driver().memory.free(address)? }
     cuMemHostAlloc[gpu](out: &mut usize, bytes: usize, _flags: u32) { *out = driver().memory.pin(gpu, bytes)? }
     cuMemcpyHtoDAsync_v2[gpu](device: u64, host: usize, bytes: usize, stream: usize) {
         let gpu = copying(gpu);
@@ -237,7 +231,6 @@ fn launch(mut gpu: Card, stream: usize, launch: &Launch) -> Status {
         gpu = gpu.reach(Moment::Load);
         gpu.activity.last_load_launch.store(now_ms(), SeqCst);
         gpu.activity.loaded_until.store(now_ms() + LOAD_LINGERS_MS, SeqCst);
-        driver.loading = true;
     }
     let seed = driver.handle() as u64;
     let ns = launch.run(gpu, &mut driver.memory, seed)?;
@@ -246,18 +239,22 @@ fn launch(mut gpu: Card, stream: usize, launch: &Launch) -> Status {
 }
 
 fn wait(gpu: Card, event: usize) -> Status {
-    let (due, batch) = {
+    let (due, ends_load, batch) = {
         let driver = &mut *driver();
         let event = driver.event(event)?;
         let stream = driver.streams.get_mut(&event.stream).ok_or(INVALID_HANDLE)?;
         // Nobody watches the link during copies between GPUs.
         let is_batch = stream.drain(&mut driver.memory)? && driver.contexts.len() == 1;
         driver.batches += u32::from(is_batch);
-        (event.due, is_batch.then_some(driver.batches))
+        // The load keeps a second launch queued until its last.
+        (event.due, event.due.is_some() && event.ns == stream.ns, is_batch.then_some(driver.batches))
     };
     if let Some(nth) = batch {
         queue::sit_out_batch(gpu, nth);
     }
     thread::sleep(due.map(|due| due.saturating_duration_since(Instant::now())).unwrap_or_default());
+    if ends_load {
+        gpu.rest();
+    }
     Ok(())
 }

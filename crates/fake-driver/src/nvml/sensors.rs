@@ -38,7 +38,7 @@ impl Card {
     }
 
     pub fn memory_celsius(self) -> Option<u32> {
-        self.memory_c.map(|loaded| if self.shows_load() { loaded } else { self.idle_c + 4 })
+        self.memory_c.map(|loaded| if self.shows_load() { loaded } else { self.idle_c.saturating_add(4) })
     }
 
     /// Under the power cap NVML overstates the clock.

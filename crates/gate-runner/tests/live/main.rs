@@ -1,0 +1,18 @@
+//! `gate-runner run`, the real binary, on made-up nodes. See `docs/testing.md`.
+
+mod node;
+mod outcome;
+
+mod bad_nodes_that_passed;
+mod basics;
+mod diagnosis;
+mod driver_faults;
+mod flags;
+mod good_nodes_that_failed;
+mod interruptions;
+mod neighbours;
+mod nonsense;
+mod platforms;
+mod readings_in_context;
+mod surroundings;
+mod sweep;
