@@ -89,6 +89,20 @@ pub struct Process {
     pub graphics: bool,
 }
 
+/// What those processes do with the GPU, in percent unless the name says otherwise.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workload {
+    pub(crate) busy: u32,
+    pub(crate) memory_busy: u32,
+    pub(crate) encoder: u32,
+    pub(crate) receive_mb_s: u32,
+    /// GPM metrics by NVML's id. Unset, the GPU has none.
+    pub(crate) gpm: Option<BTreeMap<u32, f64>>,
+    /// Each process's share, by its id. Unset, the driver does not tell.
+    pub(crate) shares: Option<BTreeMap<u32, u32>>,
+}
+
 /// One GPU. An option that is unset leaves the figure to follow from the others, as on a healthy GPU.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -213,6 +227,7 @@ pub struct Gpu {
     pub display: bool,
     pub passthrough: bool,
     pub processes: Vec<Process>,
+    pub workload: Workload,
     /// An Xid event, raised in the phase that sets it.
     pub xid: Option<u32>,
     /// Entry points that misbehave for this GPU.

@@ -133,7 +133,7 @@ impl Card {
     }
 
     pub fn is_awake(self) -> bool {
-        self.activity.awake_until.load(SeqCst) > now_ms()
+        self.activity.awake_until.load(SeqCst) > now_ms() || self.workload.busy > 0
     }
 
     pub fn is_loaded(self) -> bool {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Absence, Bus, BusGpu, Copies, Curve, Data, Device, Driver, Host, Identity, Integrity, Log, Pattern, Pci, PeerCopy,
-    Placement, Plan, Port, Process, Rate, Record, Sample, Stage, State, Why, Work,
+    Absence, Activity, Bus, BusGpu, Copies, Curve, Data, Device, Driver, Host, Identity, Integrity, Log, Pattern, Pci,
+    PeerCopy, Placement, Plan, Port, Process, Rate, Record, Sample, Stage, State, Why, Work,
 };
 
 /// All that is known of one node from one run or one saved input.
@@ -61,6 +61,7 @@ pub struct Gpu {
     pub pattern: Option<Pattern>,
     pub work: Vec<Work>,
     pub peer_copies: Vec<PeerCopy>,
+    pub activity: Vec<Activity>,
 }
 
 /// How one stage went.
@@ -167,6 +168,7 @@ impl Gpu {
             Data::Pattern(pattern) => self.pattern = Some(pattern),
             Data::Work(work) => self.work.push(work),
             Data::PeerCopy(copy) => self.peer_copies.push(copy),
+            Data::Activity(activity) => self.activity.push(*activity),
             _ => return false,
         }
         true

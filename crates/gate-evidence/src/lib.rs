@@ -3,6 +3,7 @@
 //! A run is a stream of [`Record`]s. [`Evidence`] is that stream gathered by GPU, and is built the same way from a
 //! live run and from a file, so both are judged alike.
 
+mod activity;
 mod evidence;
 mod file;
 mod gpu;
@@ -15,6 +16,7 @@ mod reading;
 mod record;
 mod sample;
 
+pub use activity::{Activity, Counters, Feeder, User};
 pub use evidence::{Evidence, Gpu, StageRun};
 pub use file::{FORMAT, ReadError, Writer, is_evidence, read};
 pub use gpu::{

@@ -84,6 +84,8 @@ pub enum Source {
     Capture,
     /// A saved kernel log.
     Log,
+    /// `gate-runner triage`. It loads nothing, so it never accepts a node.
+    Triage,
 }
 
 /// The first record of all evidence.
@@ -98,7 +100,7 @@ pub struct Plan {
     pub suite: Option<Suite>,
     /// The stages that were to run. A check of a stage that is not listed is not required of this evidence.
     pub stages: Vec<Stage>,
-    /// How long the load was to last.
+    /// How long the load was to last, or the watch of `triage`.
     pub load_ms: u64,
     /// The node's name.
     pub host: Option<String>,

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Absence, Bus, Copies, Curve, Device, Driver, Host, Identity, Integrity, Log, Pattern, Pci, PeerCopy, Placement,
-    Plan, Port, Process, Rate, Samples, Stage, State, Work,
+    Absence, Activity, Bus, Copies, Curve, Device, Driver, Host, Identity, Integrity, Log, Pattern, Pci, PeerCopy,
+    Placement, Plan, Port, Process, Rate, Samples, Stage, State, Work,
 };
 
 /// One line of an evidence file.
@@ -88,4 +88,6 @@ pub enum Data {
     Work(Work),
     /// Copies to another GPU.
     PeerCopy(PeerCopy),
+    /// What another's workload did with it.
+    Activity(Box<Activity>),
 }

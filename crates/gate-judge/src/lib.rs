@@ -21,6 +21,7 @@ mod setup;
 mod stats;
 mod summary;
 mod table;
+pub mod triage;
 mod view;
 mod words;
 

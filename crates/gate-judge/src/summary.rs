@@ -15,6 +15,7 @@ pub(crate) fn suite(plan: &Plan) -> &'static str {
         Source::Run => plan.suite.map_or("unknown", Suite::name),
         Source::Capture => "capture",
         Source::Log => "log",
+        Source::Triage => "triage",
     }
 }
 

@@ -86,14 +86,14 @@ impl<'a> Node<'a> {
     }
 
     pub fn is_live(&self) -> bool {
-        self.evidence.plan.source == Source::Run
+        matches!(self.evidence.plan.source, Source::Run | Source::Triage)
     }
 
     /// Whether the input was meant to hold this stage.
     pub fn plans(&self, stage: Stage) -> bool {
         self.evidence.plan.stages.contains(&stage)
             || match self.evidence.plan.source {
-                Source::Run => false,
+                Source::Run | Source::Triage => false,
                 Source::Capture => {
                     matches!(stage, Stage::Driver | Stage::Before) || stage == Stage::Log && self.evidence.log.is_some()
                 }

@@ -12,4 +12,5 @@ pub mod metrics;
 pub mod screen;
 pub mod terminal;
 pub mod text;
+pub mod triage;
 mod words;

@@ -6,6 +6,7 @@ mod console;
 mod exit;
 mod flags;
 mod judging;
+mod node_args;
 mod out_dir;
 mod saved_input;
 mod supervisor;

@@ -55,6 +55,9 @@ macro_rules! device_calls {
     )*};
 }
 
+// It comes after the macros, which it uses.
+mod workload;
+
 system_calls! {
     nvmlInit_v2() {
         let waited_ms = WORLD.shared.gpus[0].ms_since(Moment::Start).unwrap_or(0);
@@ -125,7 +128,8 @@ device_calls! {
     nvmlDeviceGetCurrentClocksThrottleReasons(gpu, out: &mut u64) { *out = gpu.shown_reasons() }
     nvmlDeviceGetPerformanceState(gpu, out: &mut u32) { *out = if gpu.is_awake() { 0 } else { 8 } }
     nvmlDeviceGetUtilizationRates(gpu, out: &mut sys::nvmlUtilization_t) {
-        out.gpu = if gpu.is_loaded() { 100 } else { gpu.idle_utilisation }
+        out.gpu = if gpu.is_loaded() { 100 } else { gpu.idle_utilisation.max(gpu.workload.busy) };
+        out.memory = gpu.workload.memory_busy
     }
 
     nvmlDeviceGetTemperature(gpu, _sensor: u32, out: &mut u32) { *out = gpu.celsius() }

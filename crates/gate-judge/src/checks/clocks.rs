@@ -98,7 +98,7 @@ static BRIEF: Fault = Fault::new(
     Action::Retest,
     "Run --suite soak to see whether it returns.",
 );
-static EARLY_CAP: Fault = Fault::new(
+pub(crate) static EARLY_CAP: Fault = Fault::new(
     "early_power_cap",
     "The power cap acts far below the limit",
     "GPU's power delivery",
@@ -116,7 +116,7 @@ static LOW_CLOCK: Fault = Fault::new(
 )
 .explains(&["compute.throughput", "power.draw"])
 .slowness();
-static LOCKED: Fault = Fault::new(
+pub(crate) static LOCKED: Fault = Fault::new(
     "locked_clocks",
     "The SM clock is held below its full speed",
     "clock setting",
@@ -126,7 +126,7 @@ static LOCKED: Fault = Fault::new(
 .explains(&[SLOWED, "settings.clocks"])
 .shared()
 .slowness();
-static LOCKED_MEMORY: Fault = Fault::new(
+pub(crate) static LOCKED_MEMORY: Fault = Fault::new(
     "locked_memory_clock",
     "The memory clock is held below its full speed",
     "clock setting",
@@ -147,7 +147,7 @@ const ANY_HARDWARE: u64 = reason::POWER_BRAKE + reason::HW_THERMAL + reason::HW_
 /// A slowed GPU that is under this share of both its full clock and its power limit is held by heat, not by power.
 const HELD_PERCENT: f64 = 75.0;
 /// The power cap is a fault under this share of the limit. Healthy GPUs report it from 90.
-const EARLY_CAP_PERCENT: f64 = 60.0;
+pub(crate) const EARLY_CAP_PERCENT: f64 = 60.0;
 
 fn has(sample: &Sample, bits: u64) -> bool {
     sample.reasons.is_some_and(|mask| mask & bits != 0)

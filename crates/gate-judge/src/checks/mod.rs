@@ -1,7 +1,7 @@
 //! The checks. Each is one function and one row of its file's `ROWS`.
 
 mod bandwidth;
-mod clocks;
+pub(crate) mod clocks;
 mod compute;
 mod host;
 pub(crate) mod log;
@@ -9,7 +9,7 @@ mod memory;
 mod node;
 mod nvlink;
 mod pcie;
-mod power;
+pub(crate) mod power;
 mod readings;
 mod run;
 mod settings;

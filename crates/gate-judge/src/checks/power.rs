@@ -78,7 +78,7 @@ static LOW_DRAW: Fault = Fault::new(
 .slowness();
 
 /// The lowest limit in force before or after the run, in watts.
-pub(super) fn in_force(gpu: Gpu) -> Result<f64, Gap> {
+pub(crate) fn in_force(gpu: Gpu) -> Result<f64, Gap> {
     let mut lowest = *gpu.before()?.power.limit_mw.get()?;
     lowest = gpu.states().filter_map(|state| state.power.limit_mw.value().copied()).fold(lowest, u32::min);
     Ok(floors::own(lowest, "power limit")?.value / 1e3)

@@ -63,7 +63,9 @@ fn complete(node: &Node) -> Outcome {
     }
     match plan.source {
         Source::Log => return Ok(Finding::pass("The log was read to its end.")),
-        Source::Capture => return Err(Gap::missing("a load test, so it can reject a node but never accept one")),
+        Source::Capture | Source::Triage => {
+            return Err(Gap::missing("a load test, so it can reject a node but never accept one"));
+        }
         Source::Run => {}
     }
     if !plan.suite.is_some_and(|suite| first_stages(suite).iter().all(|&stage| node.plans(stage))) {

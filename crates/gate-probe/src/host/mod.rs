@@ -1,6 +1,7 @@
 //! The host, as sysfs and procfs show it. None of this needs a driver.
 
 mod bus;
+mod feeders;
 mod numa;
 
 use std::{
@@ -9,6 +10,7 @@ use std::{
     str::FromStr,
 };
 
+pub(crate) use feeders::Feeders;
 use gate_evidence::{Absence, Host, Why};
 pub(crate) use numa::node_of_memory;
 use rustix::process::{Resource, getrlimit};

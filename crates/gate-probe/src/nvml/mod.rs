@@ -1,10 +1,12 @@
 //! What the driver says through NVML. Every call here can block for ever on a sick node, so only workers make them.
 
+mod activity;
 mod nvlink;
 mod raw;
 mod state;
 mod watch;
 
+pub use activity::Observer;
 use gate_evidence::{Absence, Driver, Fabric, Identity, Pci, Why};
 use nvml_wrapper::{Device, Nvml, error::NvmlError};
 pub use watch::{Glance, XidEvents};

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use gate_evidence::Evidence;
+use gate_evidence::{Evidence, Source};
 use gate_judge::{Limits, Status, Verdict};
 use jiff::Timestamp;
 
@@ -28,6 +28,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let limits = args.judging.limits()?;
     let mut all = gate_import::read_saved(file, Timestamp::now()).with_context(|| format!("cannot judge {name}"))?;
     let evidence = if all.len() == 1 { all.remove(0) } else { worst(all, &limits) };
+    let publish = if evidence.plan.source == Source::Triage { super::triage::publish } else { publish };
     publish(&evidence, &limits, out.as_ref(), args.judging.json)
 }
 

@@ -7,6 +7,7 @@ mod init;
 mod judge;
 mod run;
 mod scan_log;
+mod triage;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,8 @@ pub enum Command {
     Init(init::Args),
     /// Say what a check measures and what to do when it fails, or what an Xid means
     Explain(explain::Args),
+    /// Watch a running workload without loading the GPU, and name its bottleneck
+    Triage(triage::Args),
     /// Run the gate on many nodes, or judge their evidence together
     Fleet(fleet::Args),
     /// Say whether a report takes a node out of service or lets it back
@@ -41,6 +44,7 @@ impl Command {
             Self::ScanLog(args) => scan_log::run(args),
             Self::Init(args) => init::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Triage(args) => triage::run(args),
             Self::Fleet(args) => fleet::run(args),
             Self::Hold(args) => hold::run(args),
             Self::FleetNode(args) => fleet::node::run(args),

@@ -6,13 +6,14 @@ mod discovery;
 mod exercise;
 mod progress;
 mod session;
+mod triage;
 mod watch;
 
 use std::{panic, path::PathBuf, thread, time::Duration};
 
 pub use admission::sign_of_a_job;
 pub use discovery::Choice;
-use gate_evidence::{Absence, Stage, Suite};
+use gate_evidence::{Absence, Source, Stage, Suite};
 pub use session::Session;
 
 use crate::worker::Request;
@@ -43,7 +44,9 @@ pub fn measure(session: &Session, options: &Options) -> anyhow::Result<()> {
             gpu.monitor = Err(fault);
         }
     });
-    if session.plan.suite > Some(Suite::Passive) {
+    if session.plan.source == Source::Triage {
+        triage::observe(session, &mut gpus);
+    } else if session.plan.suite > Some(Suite::Passive) {
         exercise::exercise(session, &mut gpus);
     }
     drop((driver, gpus));

@@ -44,6 +44,8 @@ pub enum Request {
     /// Subscribe to Xid events. `Glance` and `After` then pass them on.
     Subscribe,
     Glance,
+    /// Tell what the workload has done since the last such request. The first only takes the starting point.
+    Observe,
     After,
 
     /// Make a CUDA context on the GPU.

@@ -20,7 +20,7 @@ use gate_import::Since;
 use gate_probe::{
     cuda::{self, Card},
     kernel_log,
-    nvml::{Library, Monitor, XidEvents},
+    nvml::{Library, Monitor, Observer, XidEvents},
     process,
 };
 
@@ -54,7 +54,16 @@ pub fn serve() -> anyhow::Result<ExitCode> {
     });
 
     let (out, library) = (Out(line), OnceCell::new());
-    let mut server = Server { setup, out: &out, library: &library, log: None, monitor: None, xids: None, card: None };
+    let mut server = Server {
+        setup,
+        out: &out,
+        library: &library,
+        log: None,
+        monitor: None,
+        xids: None,
+        observer: None,
+        card: None,
+    };
     for request in requests {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| server.handle(request)));
         if out.send(&Reply::End(outcome.unwrap_or_else(|cause| Err(panicked(&*cause))))).is_err() {
@@ -97,6 +106,7 @@ struct Server<'a> {
     log: Option<kernel_log::Reader>,
     monitor: Option<Monitor<'a>>,
     xids: Option<XidEvents<'a>>,
+    observer: Option<Observer<'a>>,
     card: Option<Card>,
 }
 
@@ -129,6 +139,15 @@ impl<'a> Server<'a> {
             Request::Glance => {
                 self.pass_on_xids()?;
                 out.send(&Reply::Glance(self.monitor()?.glance(clock)?))
+            }
+            Request::Observe => {
+                self.pass_on_xids()?;
+                let monitor = self.monitor.as_ref().ok_or_else(out_of_turn)?;
+                let Some(observer) = &mut self.observer else {
+                    self.observer = Some(monitor.observer(clock));
+                    return Ok(());
+                };
+                sink(Data::Activity(Box::new(monitor.activity(observer, clock)?)))
             }
             Request::After => {
                 self.pass_on_xids()?;

@@ -1,0 +1,182 @@
+//! The first layer. The gate's own checks judge the state that each GPU was mostly in; this adds only what they would
+//! find under their own load, which is a clock that stays low.
+
+use gate_evidence::{Activity, Evidence, Gpu as Seen, Reading, Sample, reason};
+
+use super::{Answer, Class, Confidence, Size, window::Window};
+use crate::{
+    Action, Cause, Check, Limits, Report, Status,
+    checks::{clocks, power},
+    fault::Fault,
+    floors::{self, Of},
+    stats,
+    words::{self, round},
+};
+
+/// The checks that bear on a workload's speed or survival.
+const CHECKS: [&str; 10] = [
+    "pcie.*",
+    "power.limit",
+    "clocks.throttle",
+    "thermal.*",
+    "memory.ecc",
+    "memory.remap",
+    "gpu.recovery",
+    "nvlink.*",
+    "log.*",
+    "settings.clocks",
+];
+/// These reject a node, but slow no job that is running.
+const HARMLESS: [&str; 4] = ["ecc_mode", "version_mismatch", "no_driver", "gpu_hung"];
+
+/// From this utilisation on, a GPU has reason to run its clocks and its link at full speed.
+const WORKING_PERCENT: u32 = 50;
+/// Tensor work alone takes a healthy Hopper down to 92% of its full clock.
+const LOCKED_PERCENT: f64 = 90.0;
+
+/// The gate's report on the watch.
+pub(super) fn report(evidence: &Evidence, limits: &Limits) -> Report {
+    let mut typical = evidence.clone();
+    typical.gpus.values_mut().for_each(take_typical_moment);
+    crate::judge(&typical, limits)
+}
+
+fn working(looks: &[Activity]) -> Vec<Sample> {
+    looks.iter().filter(|look| look.gpu_percent >= Some(WORKING_PERCENT)).map(|look| look.sample).collect()
+}
+
+fn count_with(samples: &[Sample], bits: u64) -> usize {
+    samples.iter().filter(|sample| sample.reasons.is_some_and(|mask| mask & bits != 0)).count()
+}
+
+fn median(samples: &[Sample], read: fn(&Sample) -> Option<u32>) -> Option<u32> {
+    stats::median(&samples.iter().filter_map(read).map(f64::from).collect::<Vec<_>>()).map(|value| value as u32)
+}
+
+/// Puts the medians of the watch in place of the first reading, which was only one moment.
+fn take_typical_moment(seen: &mut Seen) {
+    let all: Vec<_> = seen.activity.iter().map(|look| look.sample).collect();
+    let Some(state) = seen.before.as_mut().filter(|_| !all.is_empty()) else { return };
+    let working = working(&seen.activity);
+    let (samples, utilisation) = if working.len() > 1 { (&working, 100) } else { (&all, 0) };
+    state.clocks.utilisation_percent = Reading::Value(utilisation);
+    // A job that began during the watch has woken the GPU since.
+    let later = seen.after.as_ref().and_then(|after| after.clocks.performance_state.value());
+    let medians = [
+        (
+            later.into_iter().chain(state.clocks.performance_state.value()).min().copied(),
+            &mut state.clocks.performance_state,
+        ),
+        (median(samples, |it| it.sm_mhz), &mut state.clocks.sm_mhz),
+        (median(samples, |it| it.watts?.checked_mul(1000)), &mut state.power.draw_mw),
+        (median(samples, |it| it.generation), &mut state.link.generation),
+    ];
+    for (value, reading) in medians {
+        if let Some(value) = value {
+            *reading = Reading::Value(value);
+        }
+    }
+    if all.iter().any(|sample| sample.reasons.is_some()) {
+        // One look alone can be a clock change, which raises the hardware's bit too.
+        let hardware = [reason::HW_SLOWDOWN, reason::HW_THERMAL, reason::POWER_BRAKE];
+        let lasting: u64 = hardware.into_iter().filter(|&bit| count_with(&all, bit) > 1).sum();
+        let thermal = count_with(samples, reason::SW_THERMAL) * 4 >= samples.len();
+        state.clocks.reasons = Reading::Value(lasting | if thermal { reason::SW_THERMAL } else { 0 });
+    }
+}
+
+fn bears_on_health(check: &Check) -> bool {
+    CHECKS.iter().any(|pattern| words::matches(pattern, &check.id))
+}
+
+/// Whether a check of health that came out so points to this cause.
+fn stands_on(report: &Report, cause: &Cause, status: Status) -> bool {
+    report
+        .checks
+        .iter()
+        .filter(|check| check.status == status && bears_on_health(check))
+        .any(|check| cause.checks.contains(&check.id) && check.gpu.as_ref().is_none_or(|pci| cause.gpus.contains(pci)))
+}
+
+pub(super) fn is_fault(report: &Report, cause: &Cause) -> bool {
+    cause.kind == "gpu_lost" || stands_on(report, cause, Status::Fail) && !HARMLESS.contains(&cause.kind.as_str())
+}
+
+fn causes_of<'a>(report: &'a Report, window: &Window) -> impl Iterator<Item = &'a Cause> + use<'a> {
+    let pci = window.gpu.pci.to_string();
+    report.causes.iter().filter(move |cause| cause.gpus.is_empty() || cause.gpus.contains(&pci))
+}
+
+pub(super) fn explain(report: &Report, window: &Window) -> Option<Answer> {
+    let mut answer = Answer { because: Vec::new(), ..Answer::new(Class::HealthFault, Confidence::High, "") };
+    for cause in causes_of(report, window).filter(|cause| is_fault(report, cause)) {
+        answer.faults.push(cause.kind.clone());
+        answer = answer.and(describe(cause)).step(Size::Large, effort(cause.action), &cause.next_step);
+    }
+    for (fault, found) in [low_sm_clock(window), low_memory_clock(window)].into_iter().flatten() {
+        answer.faults.push(fault.kind.into());
+        answer =
+            answer.and(format!("{}. {found}", fault.summary)).step(Size::Large, effort(fault.action), fault.next_step);
+    }
+    let retest = "Once it is put right, run `gate-runner run` on the drained node.";
+    (!answer.faults.is_empty()).then(|| answer.step(Size::Small, Size::Medium, retest))
+}
+
+fn describe(cause: &Cause) -> String {
+    format!("{}. {}", cause.summary, cause.evidence.first().map_or("", String::as_str))
+}
+
+fn effort(action: Action) -> Size {
+    match action {
+        Action::ChangeSetting | Action::Reset | Action::Retest => Size::Small,
+        Action::ReturnPart => Size::Large,
+        _ => Size::Medium,
+    }
+}
+
+/// A lock shows as a clock that never comes up although nothing else holds it down.
+fn low_sm_clock(window: &Window) -> Option<(&'static Fault, String)> {
+    let (gpu, samples) = (window.gpu, working(window.looks));
+    let mhz = samples.iter().filter_map(|sample| sample.sm_mhz).max().filter(|_| samples.len() > 1)?;
+    let full = floors::full_clock(gpu).ok()?.value;
+    let floor = floors::floor(gpu, Of::LightClock).ok()?.value.min(full * LOCKED_PERCENT / 100.0);
+    let heat_or_hardware = reason::SW_THERMAL | reason::HW_SLOWDOWN | reason::HW_THERMAL | reason::POWER_BRAKE;
+    if f64::from(mhz) >= floor || count_with(&samples, heat_or_hardware) > 0 {
+        return None;
+    }
+    let found = format!("The SM clock never passed {mhz} MHz under work; its full speed is {full} MHz.");
+    let draw = median(&samples, |it| it.watts).zip(power::in_force(gpu).ok());
+    let draws_under = |percent: f64| draw.map(|(watts, limit)| f64::from(watts) < limit * percent / 100.0);
+    match count_with(&samples, reason::POWER_CAP) {
+        0 if draws_under(LOCKED_PERCENT) != Some(false) => Some((&clocks::LOCKED, found)),
+        capped if capped * 2 > samples.len() && draws_under(clocks::EARLY_CAP_PERCENT)? => {
+            let (watts, limit) = draw?;
+            Some((&clocks::EARLY_CAP, format!("{found} It drew {watts} W of {} W.", round(limit))))
+        }
+        _ => None,
+    }
+}
+
+fn low_memory_clock(window: &Window) -> Option<(&'static Fault, String)> {
+    let (gpu, samples) = (window.gpu, working(window.looks));
+    let mhz = samples.iter().filter_map(|sample| sample.memory_mhz).max().filter(|_| samples.len() > 1)?;
+    let full = *gpu.before().ok()?.clocks.max_memory_mhz.value()?;
+    let found = format!("The memory clock never passed {mhz} MHz under work; its full speed is {full} MHz.");
+    let low = f64::from(mhz) < f64::from(full) * gpu.limits.min_memory_clock_percent / 100.0;
+    low.then_some((&clocks::LOCKED_MEMORY, found))
+}
+
+/// What is worth a look but is no fault, and what could not be checked.
+pub(super) fn notes(report: &Report, window: &Window) -> Vec<String> {
+    let seen = |cause: &&Cause| [Status::Warn, Status::Fail].iter().any(|&status| stands_on(report, cause, status));
+    let lesser = causes_of(report, window).filter(seen).filter(|cause| !is_fault(report, cause));
+    let mut notes: Vec<_> = lesser.map(|cause| format!("Not taken for the cause: {}", describe(cause))).collect();
+    let pci = Some(window.gpu.pci.to_string());
+    let unread = |check: &&Check| check.status == Status::Unmeasured && check.gpu == pci && bears_on_health(check);
+    let unread: Vec<_> = report.checks.iter().filter(unread).collect();
+    if let Some(first) = unread.first().filter(|_| !window.looks.is_empty()) {
+        let ids = words::list(unread.iter().map(|check| &check.id));
+        notes.push(format!("A health fault could hide in {ids}. {}", first.message));
+    }
+    notes
+}

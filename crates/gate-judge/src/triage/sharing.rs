@@ -1,0 +1,101 @@
+//! The second layer: whether the workload has the GPU to itself.
+
+use super::{
+    Answer, Class, Confidence, Share,
+    Size::{Large, Medium, Small},
+    feed::WAITS_PERCENT,
+    window::{Window, feeders},
+};
+use crate::words::{self, round};
+
+/// Under this share of the GPU, or of a core, a process is only present.
+const ACTIVE_PERCENT: f64 = 5.0;
+const FULL_MEMORY_PERCENT: f64 = 95.0;
+const FULL_VIDEO_PERCENT: f64 = 80.0;
+
+fn is_active(process: &Share) -> bool {
+    process.gpu_percent >= Some(ACTIVE_PERCENT) || process.video_percent >= Some(ACTIVE_PERCENT)
+}
+
+pub(super) fn explain(window: &Window) -> Option<Answer> {
+    rivals(window).or_else(|| video(window)).or_else(|| full_memory(window))
+}
+
+fn rivals(window: &Window) -> Option<Answer> {
+    let told = window.processes.iter().any(is_active);
+    let (rivals, confidence): (Vec<_>, _) = if told {
+        (window.processes.iter().filter(|process| is_active(process)).collect(), Confidence::High)
+    } else {
+        // With no shares to go by, a process that uses no CPU is taken to launch nothing.
+        let asleep: Vec<_> = feeders(window.looks).filter(|it| !it.guessed && it.all_threads < 1.0).collect();
+        let may_work = |process: &&Share| !process.graphics_only && asleep.iter().all(|it| it.pid != process.pid);
+        (window.processes.iter().filter(may_work).collect(), Confidence::Low)
+    };
+    // One job that ends as the next begins shares nothing.
+    let lists = window.looks.iter().filter_map(|look| look.users.value());
+    let present =
+        lists.map(|users| rivals.iter().filter(|it| users.iter().any(|user| user.process.pid == it.pid)).count());
+    if present.filter(|&count| count > 1).count() < 2 {
+        return None;
+    }
+    let with_share = |process: &&Share| match process.gpu_percent.filter(|_| told) {
+        Some(percent) => format!("{} with {percent}%", process.label()),
+        None => process.label(),
+    };
+    let found = format!("{} processes work on the GPU: {}.", rivals.len(), words::list(rivals.iter().map(with_share)));
+    let mut answer = Answer::new(Class::Shared, confidence, found)
+        .step(Large, Small, "Give each job a GPU of its own: check CUDA_VISIBLE_DEVICES and the scheduler's allocation, and end any process left over.")
+        .step(Medium, Medium, "If they must share, run them under MPS, or split the GPU with MIG.");
+    if !told {
+        answer = answer.and("The driver gave no share for each process, so some may be idle.");
+    }
+    if rivals.iter().any(|process| process.graphics_only) {
+        answer = answer.step(Medium, Small, "Move the display or the rendering to another GPU.");
+    }
+    Some(answer)
+}
+
+fn video(window: &Window) -> Option<Answer> {
+    let video = window.video.filter(|&video| video >= FULL_VIDEO_PERCENT && window.working() < Some(WAITS_PERCENT))?;
+    let answer =
+        Answer::new(Class::VideoBound, Confidence::Medium, format!("The video engines were {}% busy.", round(video)))
+            .step(Medium, Small, "Use a faster preset or a lower resolution, or spread the streams over more GPUs.");
+    Some(answer)
+}
+
+fn used_if_full(window: &Window) -> Option<f64> {
+    window.memory_used.filter(|&used| used >= FULL_MEMORY_PERCENT).map(round)
+}
+
+/// Frameworks take nearly all memory by design, so a full GPU that works without a pause is not held back by it.
+fn full_memory(window: &Window) -> Option<Answer> {
+    let (used, busy) = (used_if_full(window)?, window.busy.filter(|&busy| busy < WAITS_PERCENT)?);
+    let found = format!("{used}% of device memory is in use, and the GPU was busy only {}% of the time.", round(busy));
+    let answer = Answer::new(Class::MemoryFull, Confidence::Low, found)
+        .and("An allocator that runs short frees and allocates again, and the GPU waits meanwhile.")
+        .step(Medium, Small, "End any idle process that holds memory, or lower the batch size, and watch again.");
+    Some(answer)
+}
+
+/// Company that was seen but does not explain slowness.
+pub(super) fn notes(window: &Window, class: Class) -> Vec<String> {
+    let mut notes = Vec::new();
+    let idle: Vec<_> = window.processes.iter().filter(|it| it.gpu_percent.is_some() && !is_active(it)).collect();
+    if !idle.is_empty() && idle.len() < window.processes.len() {
+        notes
+            .push(format!("On the GPU, but doing next to nothing: {}.", words::list(idle.iter().map(|it| it.label()))));
+    }
+    if window.gpu.states().any(|state| state.settings.display_active.value() == Some(&true)) {
+        notes.push("The GPU drives a display.".into());
+    }
+    let video = window.video.filter(|&video| video >= ACTIVE_PERCENT && class != Class::VideoBound);
+    notes.extend(video.map(|video| format!("The video engines were {}% busy.", round(video))));
+    let used = used_if_full(window).filter(|_| class != Class::MemoryFull);
+    notes.extend(used.map(|used| format!("{used}% of device memory is in use.")));
+    if window.processes.is_empty() && class.layer().is_some_and(|layer| layer != "health") {
+        notes.push(
+            "The driver shows us no process on this GPU, so it may be shared unseen. Run triage on the host.".into(),
+        );
+    }
+    notes
+}
