@@ -1,4 +1,12 @@
 //! The judge from outside, in one binary so that mutation testing stays quick.
 
+mod device;
 mod limits;
+mod link;
+mod load;
 mod log;
+mod node;
+mod nvlink;
+mod properties;
+mod rules;
+mod support;
