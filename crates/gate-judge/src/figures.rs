@@ -133,8 +133,8 @@ pub(crate) fn duplex(gpu: &Gpu) -> Option<Figure> {
 
 /// The slower direction while all GPUs copy.
 pub(crate) fn together(gpu: &Gpu) -> Option<Figure> {
-    let both = [Direction::H2d, Direction::D2h].map(|direction| copies(gpu, direction, Company::AllGpus));
-    both.into_iter().flatten().min_by(|a, b| a.value.total_cmp(&b.value))
+    let [h2d, d2h] = [Direction::H2d, Direction::D2h].map(|direction| copies(gpu, direction, Company::AllGpus));
+    [h2d?, d2h?].into_iter().min_by(|a, b| a.value.total_cmp(&b.value))
 }
 
 fn worst(samples: Vec<f64>) -> Option<Figure> {

@@ -18,7 +18,7 @@ pub(super) fn clean(bytes: &[u8]) -> (String, Vec<usize>) {
     let mut left_out = Vec::new();
     let last = lines.iter().rposition(|line| !line.trim().is_empty());
     for at in last.into_iter().chain(0..lines.len().min(1)) {
-        if is_prompt(lines[at]) {
+        if is_prompt(lines[at]) || lines[at].starts_with("```") {
             lines[at] = "";
             left_out.push(at + 1);
         }

@@ -118,6 +118,7 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
         b"# Gr\xf6\xdfe\n[node]\ngpus = 8\nmodel = \x91H200\x92\n".into(),
         clean.lines().map(|line| format!("r1n07: {line}\n")).collect::<String>().into(),
         clean.replace("# Größe", "Limits of rack 12").into(),
+        (clean.replace("# Größe", "```toml") + "```\n").into(),
         (clean.replace("# Größe", "[me@login ~]$ cat site.toml") + "[me@login ~]$ ").into(),
         (clean.replace("# Größe", "$ cat site.toml") + "root@n1:~# ").into(),
     ];

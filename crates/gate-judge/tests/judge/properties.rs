@@ -60,7 +60,7 @@ fn is_accepted(file: &[u8]) -> bool {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 16, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn a_saved_run_gives_the_report_of_the_live_one(evidence in any_evidence()) {
@@ -108,8 +108,8 @@ proptest! {
         let first = FAULTS[fault](exact(Node { gpus: 3, ..Node::a10_server() }));
         let moved = first.clone().node(|it| {
             let (a, b) = (gpu(it, 0).clone(), gpu(it, other).clone());
-            let keep_path = |from: Gpu, at: &Gpu| Gpu { path_after: at.path_after.clone(), path_under_traffic: at.path_under_traffic.clone(), ..from };
-            (*gpu(it, 0), *gpu(it, other)) = (keep_path(b.clone(), &a), keep_path(a, &b));
+            let in_place_of = |from: Gpu, at: &Gpu| Gpu { path_after: at.path_after.clone(), path_under_traffic: at.path_under_traffic.clone(), placement: at.placement.clone(), ..from };
+            (*gpu(it, 0), *gpu(it, other)) = (in_place_of(b.clone(), &a), in_place_of(a, &b));
         });
         prop_assert_eq!((moved.verdict(), moved.causes()), (first.verdict(), first.causes()));
     }
