@@ -64,7 +64,7 @@ stop_in_mid_load() {
     local signal=$1 wanted=$2 code=0 pid sent
     "$gate" run --out "$reports/$signal" >"$reports/$signal.txt" 2>/dev/null &
     pid=$!
-    until grep -qs '"work"' "$reports/$signal/evidence.jsonl" || ! kill -0 "$pid"; do sleep 0.1; done
+    until grep -qs '"data":{"work"' "$reports/$signal/evidence.jsonl" || ! kill -0 "$pid"; do sleep 0.1; done
     expect "the GPU is in use before SIG$signal" [ -n "$(nvidia-smi --query-compute-apps=pid --format=csv,noheader)" ]
     sent=$(date +%s%N)
     kill "-$signal" "$pid"

@@ -58,7 +58,8 @@ def usage_of(pid: int, at_seconds: float) -> Usage:
 
 def run(gate: Path, out: Path, *flags: str) -> Run:
     command = [str(gate), "run", "--out", str(out), *flags]
-    began, usage = time.monotonic(), []
+    usage: list[Usage] = []
+    began = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             elapsed = time.monotonic() - began

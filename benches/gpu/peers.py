@@ -36,7 +36,9 @@ def copies(args: argparse.Namespace) -> None:
 
 
 def loads(args: argparse.Namespace, run: gate.Run) -> None:
-    burn = output(args.gpu_burn.resolve(), "-tc", "-m", "10%", "-stts", "1", str(args.seconds), folder=args.gpu_burn.parent)
+    burn = output(
+        args.gpu_burn.resolve(), "-tc", "-m", "10%", "-stts", "1", str(args.seconds), folder=args.gpu_burn.parent
+    )
     rates = [float(rate) / 1000 for rate in re.findall(r"\((\d+) Gflop/s\)", burn)]
     row("Sustained load, TFLOPS", run.measured("compute.throughput"), median(rates[len(rates) // 2 :]), "gpu-burn -tc")
 
@@ -71,7 +73,7 @@ def main() -> None:
     cores = (last.cpu_seconds - first.cpu_seconds) / (last.at_seconds - first.at_seconds)
     most_mb = max(at.resident_mb for at in standard.usage)
     print(f"host: {cores:.3f} of a core under load; at most {most_mb:.0f} MB resident")
-    print(f"host: {first.resident_mb:.1f} MB at {first.at_seconds:.0f} s, {last.resident_mb:.1f} MB at {last.at_seconds:.0f} s")
+    print("host:", ", ".join(f"{at.resident_mb:.1f} MB at {at.at_seconds:.0f} s" for at in (first, last)))
 
     print("\n| | Gate | Peer | Ratio |\n|---|---|---|---|")
     loads(args, standard)

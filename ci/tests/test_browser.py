@@ -32,9 +32,7 @@ def legend(figure):
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_the_verdict_and_the_causes_come_first_and_every_check_is_there(
-    judged, show, sample
-):
+def test_the_verdict_and_the_causes_come_first_and_every_check_is_there(judged, show, sample):
     report, page = judged(sample).report, show(sample)
     first = ["verdict", "causes"] if report["causes"] else ["verdict"]
     assert sections(page)[: len(first)] == first

@@ -35,10 +35,7 @@ every_sample = pytest.mark.parametrize("sample", VERDICTS)
 
 
 def checks_by_case_name(report):
-    return {
-        f"{check['id']} [{check['gpu']}]" if check["gpu"] else check["id"]: check
-        for check in report["checks"]
-    }
+    return {f"{check['id']} [{check['gpu']}]" if check["gpu"] else check["id"]: check for check in report["checks"]}
 
 
 def validator(name):
@@ -109,9 +106,7 @@ def test_the_report_fits_its_schema(judged, sample):
     validator("report.schema.json").validate(judged(sample).report)
 
 
-@pytest.mark.parametrize(
-    "change", [{"verdict": "fine"}, {"scope": None}, {"checks": [{"id": "pcie.width"}]}]
-)
+@pytest.mark.parametrize("change", [{"verdict": "fine"}, {"scope": None}, {"checks": [{"id": "pcie.width"}]}])
 def test_the_schema_refuses_a_spoilt_report(judged, change):
     spoilt = judged("healthy.jsonl").report | change
     assert not validator("report.schema.json").is_valid(spoilt)

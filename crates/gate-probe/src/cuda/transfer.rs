@@ -1,5 +1,7 @@
 //! Pinned copies between the host and the GPU.
 
+use std::ops::RangeInclusive;
+
 use gate_evidence::{Absence, Company, Copies, Curve, Data, Direction, Integrity, Placement, Why};
 
 use super::{
@@ -11,7 +13,8 @@ use crate::host::node_of_memory;
 
 /// The smallest is one word, and gives the latency.
 const CURVE_BYTES: [u64; 9] = [8, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, 64 << 20];
-const COPIES_A_SIZE: usize = 5;
+/// A small copy takes microseconds, so one hiccup of the host would spoil the median of a few. Those get more.
+const COPIES_A_SIZE: RangeInclusive<u64> = 5..=101;
 
 /// Random words go from `sent` to a device buffer and from there to `back`.
 pub(super) struct Buffers {
@@ -108,14 +111,14 @@ impl Card {
         let mut curve = Curve { direction, bytes: Vec::new(), ns: Vec::new() };
         for bytes in CURVE_BYTES.into_iter().filter(|&bytes| bytes <= largest) {
             let mut marks = vec![self.stream.mark()?];
-            for _ in 0..COPIES_A_SIZE {
+            for _ in 0..((4 << 20) / bytes).clamp(*COPIES_A_SIZE.start(), *COPIES_A_SIZE.end()) {
                 self.buffers.copy(&self.stream, direction, 0, bytes)?;
                 marks.push(self.stream.mark()?);
             }
             let mut times = Queued(marks).times()?;
             times.sort_unstable();
             curve.bytes.push(bytes);
-            curve.ns.push(times[COPIES_A_SIZE / 2]);
+            curve.ns.push(times[times.len() / 2]);
         }
         Ok(curve)
     }

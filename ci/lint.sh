@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Formatting and lints for all Rust, shell and Python, tests included.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=ci/lib.sh
+. ci/lib.sh
+
+need shellcheck shellcheck
+git grep -lE '^(#!.*\b(ba)?sh\b|# shellcheck shell=)' -- ':!*.md' ':!*.rs' ':!*.y*ml' | xargs shellcheck --external-sources
+
+python_tools
+ruff check --no-cache
+ruff format --no-cache --check --exclude '*.md'
+git ls-files '*.py' ':!ci/tests' | xargs mypy --cache-dir target/mypy
+
+cargo fmt --all --check
+cargo fmt --manifest-path fuzz/Cargo.toml --check
+cargo clippy --locked --workspace --all-targets -- -D warnings
+cargo clippy --locked -p gate-probe --all-features -- -D warnings
+cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --all-targets -- -D warnings
