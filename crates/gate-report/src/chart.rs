@@ -4,6 +4,7 @@ mod axis;
 
 use askama::Template;
 pub use axis::Axis;
+pub(crate) use axis::round_step;
 
 /// Colours that stay apart for the colour-blind.
 pub mod colour {

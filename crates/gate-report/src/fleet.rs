@@ -1,5 +1,6 @@
 //! Tells the report of a fleet.
 
+pub mod html;
 pub mod junit;
 pub mod terminal;
 mod words;

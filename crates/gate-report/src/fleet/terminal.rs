@@ -60,22 +60,19 @@ pub fn render(fleet: &Fleet, colour: bool) -> String {
 
 fn cause(screen: &mut Screen, fleet: &Fleet, shared: &SharedCause) {
     let title = format!("{} ({})", shared.summary, count(shared.count, "node"));
-    screen.heading(shared.status, &shared.status.word().to_uppercase(), &title);
+    screen.heading(shared.status, &words::status(fleet, shared).to_uppercase(), &title);
     screen.field("Nodes", &words::shortened(&shared.nodes, LONGEST_SET));
-    let cases: Vec<_> = words::cases(fleet, shared).collect();
+    let cases = words::cases(fleet, shared);
     let Some(&(_, first)) = cases.first() else { return };
     if shared.status == Status::Warn && first.action == Action::ChangeSetting && shared.count > 1 {
-        return screen.field("Next step", &first.next_step);
+        return screen.field("Next step", &words::next_step(&cases));
     }
-    let alike = cases.iter().all(|(_, it)| it.gpus.is_empty() && it.evidence == first.evidence);
+    let alike = cases.iter().all(|(_, it)| (&it.location, &it.evidence) == (&first.location, &first.evidence));
     let shown = if alike { 1 } else { MOST_CASES };
     for (at, (node, cause)) in cases.iter().take(shown).enumerate() {
-        // The first reading, and what only the fleet knows: how the node differs, or why an old failure stands.
-        let added = cause.evidence.iter().skip(1).filter(|line| line.starts_with(char::is_uppercase));
-        let place = (!cause.gpus.is_empty()).then(|| format!("{}.", cause.location));
-        let lines: Vec<_> = place.iter().chain(cause.evidence.first()).chain(added).map(String::as_str).collect();
+        let place = if cause.gpus.is_empty() { String::new() } else { format!("{}. ", cause.location) };
         let host = if alike || shared.count == 1 { String::new() } else { format!("{}: ", node.host) };
-        screen.field(if at == 0 { "Found" } else { "" }, &format!("{host}{}", lines.join(" ")));
+        screen.field(if at == 0 { "Found" } else { "" }, &format!("{host}{place}{}", words::gist(cause)));
     }
     if !alike && cases.len() > shown {
         screen.field("", &format!("The full report has {} more.", cases.len() - shown));
@@ -83,17 +80,13 @@ fn cause(screen: &mut Screen, fleet: &Fleet, shared: &SharedCause) {
     if shared.status != Status::Unmeasured {
         screen.field("Part", &first.part);
     }
-    let same_step = cases.iter().all(|(_, it)| it.next_step == first.next_step);
-    let whose = if same_step { String::new() } else { format!("For {}: ", cases[0].0.host) };
-    screen.field("Next step", &format!("{whose}{}", first.next_step));
+    screen.field("Next step", &words::next_step(&cases));
 }
 
 /// Busy nodes by the age of their last load test, the longest untested first.
 fn busy(screen: &mut Screen, fleet: &Fleet) {
-    let mut nodes: Vec<_> = fleet.nodes.iter().filter(|node| node.busy).collect();
-    nodes.sort_by_key(|node| std::cmp::Reverse(node.last_load_test.as_ref().map_or(u64::MAX, |test| test.age_s)));
     let mut ages = BTreeMap::<_, (usize, Vec<_>)>::new();
-    for (at, node) in nodes.iter().enumerate() {
+    for (at, node) in words::busy(fleet).into_iter().enumerate() {
         ages.entry(words::last_load_test(node)).or_insert((at, Vec::new())).1.push(node.host.as_str());
     }
     let mut ages = Vec::from_iter(ages);

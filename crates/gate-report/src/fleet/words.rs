@@ -1,16 +1,20 @@
 //! The phrases that a fleet's formats share.
 
-use gate_fleet::{Change, Counts, Fleet, Group, Node, SharedCause};
+use gate_fleet::{Change, Counts, Fleet, Group, Node, SharedCause, Standing};
 use gate_judge::{Cause, Scope};
 
 use crate::text::{count, figure};
 
 /// `32 nodes: 3 rejected, 1 missing, 28 accepted`.
 pub fn tally(fleet: &Fleet) -> String {
+    format!("{}: {}", count(fleet.nodes.len(), "node"), counts(fleet))
+}
+
+pub fn counts(fleet: &Fleet) -> String {
     let Counts { accepted, rejected, inconclusive, missing } = fleet.counts;
     let all = [(rejected, "rejected"), (inconclusive, "inconclusive"), (missing, "missing"), (accepted, "accepted")];
     let some: Vec<_> = all.iter().filter(|it| it.0 > 0).map(|(number, word)| format!("{number} {word}")).collect();
-    format!("{}: {}", count(fleet.nodes.len(), "node"), some.join(", "))
+    some.join(", ")
 }
 
 /// What the verdict speaks for. It is never shown without this.
@@ -54,12 +58,40 @@ pub fn comparison(group: &Group) -> String {
     if group.compared { format!("compared across {peers}") } else { format!("too small to compare, with {peers}") }
 }
 
-/// Each node of a shared cause, with each of its own causes of that kind.
-pub fn cases<'a>(fleet: &'a Fleet, shared: &'a SharedCause) -> impl Iterator<Item = (&'a Node, &'a Cause)> {
-    shared.members.iter().map(|&at| &fleet.nodes[at]).flat_map(move |node| {
-        let own = node.causes.iter().filter(move |cause| (&cause.kind, cause.status) == (&shared.kind, shared.status));
-        own.map(move |cause| (node, cause))
-    })
+/// The word for a shared cause: its status, or `missing` for what makes nodes so.
+pub fn status(fleet: &Fleet, shared: &SharedCause) -> &'static str {
+    let missing = shared.members.iter().all(|&at| fleet.nodes[at].verdict == Standing::Missing);
+    if missing { Standing::Missing.word() } else { shared.status.word() }
+}
+
+/// Each node of a shared cause, with each of its own causes of that kind. There is at least one.
+pub fn cases<'a>(fleet: &'a Fleet, shared: &SharedCause) -> Vec<(&'a Node, &'a Cause)> {
+    let nodes = shared.members.iter().map(|&at| &fleet.nodes[at]);
+    let all = nodes.flat_map(|node| node.causes.iter().map(move |cause| (node, cause)));
+    all.filter(|(_, cause)| (&cause.kind, cause.status) == (&shared.kind, shared.status)).collect()
+}
+
+/// The step for these cases. Where it names a node's own figures, the first stands for the others.
+pub fn next_step(cases: &[(&Node, &Cause)]) -> String {
+    let Some((node, first)) = cases.first() else { return String::new() };
+    match cases.iter().all(|(_, cause)| cause.next_step == first.next_step) {
+        true => first.next_step.clone(),
+        false => format!("For {}: {}", node.host, first.next_step),
+    }
+}
+
+/// A cause's first reading, and what the fleet adds to it: how the node differs, or why an old failure stands. A reading
+/// begins with the name of a check, and those additions with a capital.
+pub fn gist(cause: &Cause) -> String {
+    let added = cause.evidence.iter().skip(1).filter(|line| line.starts_with(char::is_uppercase));
+    cause.evidence.first().into_iter().chain(added).map(String::as_str).collect::<Vec<_>>().join(" ")
+}
+
+/// The busy nodes, the longest untested first.
+pub fn busy(fleet: &Fleet) -> Vec<&Node> {
+    let mut nodes: Vec<_> = fleet.nodes.iter().filter(|node| node.busy).collect();
+    nodes.sort_by_key(|node| std::cmp::Reverse(node.last_load_test.as_ref().map_or(u64::MAX, |test| test.age_s)));
+    nodes
 }
 
 /// A folded set of names, cut at a comma between two of its parts if it is longer than this.

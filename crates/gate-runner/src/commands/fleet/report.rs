@@ -105,6 +105,7 @@ pub fn publish(
 fn write<'a>(report: &Fleet, out: &'a OutDir) -> anyhow::Result<&'a OutDir> {
     out.replace_all(&[
         (out_dir::JUNIT, &fleet::junit::render(report)?),
+        (out_dir::HTML, fleet::html::render(report)?.as_bytes()),
         (out_dir::WORK_LIST, &fleet::work_list::render(report)?),
         (out_dir::JSON, json::render(report)?.as_bytes()),
     ])?;

@@ -1,0 +1,60 @@
+//! A fleet's `report.html`. It has no script: each node's panel is in the page, and shows when a link targets it.
+
+mod grid;
+mod histogram;
+mod panel;
+
+use askama::Template;
+use gate_fleet::{Fleet, Group, Node, SharedCause};
+use gate_judge::{Action, Status};
+
+use super::words;
+use crate::text::count;
+
+/// Of one cause, the cases in its table. The work list has them all.
+const MOST_CASES: usize = 50;
+
+/// A cause with more cases than this starts folded.
+const MOST_OPEN_CASES: usize = 8;
+
+/// The groups that get charts.
+const MOST_GROUPS: usize = 24;
+
+/// The busy nodes that are listed. The grid marks them all.
+const MOST_BUSY: usize = 200;
+
+const LONGEST_SET: usize = 400;
+
+#[derive(Template)]
+#[template(path = "fleet/page.html")]
+struct Page<'a> {
+    fleet: &'a Fleet,
+    grid: grid::Grid<'a>,
+    /// The longest untested first.
+    busy: Vec<&'a Node>,
+    groups: Vec<(&'a Group, Vec<histogram::Histogram<'a>>)>,
+    panels: Vec<panel::Panel<'a>>,
+}
+
+/// The page of a fleet.
+pub fn render(fleet: &Fleet) -> askama::Result<String> {
+    let charts = |group| (group, histogram::of(group));
+    let groups = fleet.groups.iter().take(MOST_GROUPS).map(charts).collect();
+    Page { fleet, grid: grid::Grid::of(fleet), busy: words::busy(fleet), groups, panels: panel::of(fleet) }.render()
+}
+
+/// The id of a node's panel: `node-` and its name, where that is a plain one.
+fn anchor(host: &str) -> String {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    let spelt = host.bytes().map(|byte| if plain(byte) { char::from(byte).into() } else { format!("~{byte:02x}") });
+    format!("node-{}", spelt.collect::<String>())
+}
+
+/// Whether an accepted node is worth a look. Advice on settings is not, as every node has some.
+fn is_flagged(node: &Node) -> bool {
+    node.causes.iter().any(|cause| cause.action != Action::ChangeSetting)
+}
+
+fn starts_open(shared: &SharedCause, cases: usize) -> bool {
+    cases <= MOST_OPEN_CASES || shared.status == Status::Fail && cases <= 2 * MOST_OPEN_CASES
+}
