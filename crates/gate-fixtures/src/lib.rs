@@ -11,6 +11,7 @@
 //! ```
 
 mod file;
+pub mod fleet;
 mod machine;
 mod run;
 

@@ -34,7 +34,6 @@ pub(crate) struct Digest {
     /// Every required check was measured.
     pub whole: bool,
     pub profile: Option<String>,
-    pub limits_sha256: String,
     pub notes: Vec<String>,
     pub causes: Vec<Cause>,
     pub setup: Vec<(&'static str, String)>,
@@ -76,7 +75,6 @@ impl Digest {
             verdict: report.verdict,
             whole: report.checks.iter().all(|check| check.status != Status::Unmeasured),
             profile: report.profile,
-            limits_sha256: report.limits_sha256,
             notes: report.notes,
             causes,
             setup: gate_judge::setup(evidence),
@@ -110,8 +108,8 @@ impl Digest {
         parts.join(", ")
     }
 
-    /// Whether the two ran on different machines. Firmware can give every board one UUID, so equal ones prove nothing,
-    /// but one GPU in common does: the others were swapped.
+    /// Whether the two ran on different machines. The DMI UUID decides, as a whole board of GPUs can be swapped.
+    /// Without it, one GPU in common shows that it is one machine.
     pub fn is_of_another_machine(&self, other: &Self) -> bool {
         if let (Some(ours), Some(theirs)) = (&self.machine, &other.machine)
             && !is_placeholder(ours)
@@ -173,9 +171,11 @@ fn xids(evidence: &Evidence, report: &Report, limits: &Limits) -> BTreeSet<(usiz
     let product = evidence.host.as_ref().and_then(|host| host.product.value());
     let ignored = &limits.settings(product.map(String::as_str)).xid_ignore;
     let mut xids = BTreeSet::new();
-    for check in report.checks.iter().filter(|check| check.id == "log.xid" && check.status >= Status::Warn) {
-        let Some(at) = report.gpus.iter().position(|gpu| check.gpu.as_ref() == Some(&gpu.pci)) else { continue };
-        let Ok(pci) = report.gpus[at].pci.parse::<Pci>() else { continue };
+    // Jobs fault on healthy GPUs every week, so an Xid that only blames a program is not followed.
+    let blames = |cause: &&Cause| cause.kind != "xid_application" && cause.checks.iter().any(|id| id == "log.xid");
+    for (at, gpu) in report.gpus.iter().enumerate() {
+        let blamed = report.causes.iter().filter(blames).any(|cause| cause.gpus.contains(&gpu.pci));
+        let Some(pci) = gpu.pci.parse::<Pci>().ok().filter(|_| blamed) else { continue };
         let address = Some(pci.without_function());
         let logged = report.events.iter().filter(|it| it.kind == "xid" && it.pci == address).filter_map(|it| it.code);
         let raised = evidence.gpus.get(&pci).into_iter().flat_map(|gpu| gpu.xids.iter().copied());

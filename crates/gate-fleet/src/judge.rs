@@ -36,6 +36,21 @@ pub struct Options {
     pub now: Timestamp,
 }
 
+impl Options {
+    /// The usual terms: a `standard` run in the 48 hours before `now`.
+    pub fn new(now: Timestamp) -> Self {
+        let (nodes, notices) = Default::default();
+        Self {
+            nodes,
+            notices,
+            history: None,
+            max_age: Some(Duration::from_secs(48 * 3600)),
+            required: Suite::Standard,
+            now,
+        }
+    }
+}
+
 /// What the runner knows of a node, beyond its evidence.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
@@ -84,7 +99,7 @@ pub fn judge(dir: &Path, limits: &Limits, options: &Options) -> Result<Fleet, Er
         max_age_s: options.max_age.map(|age| age.as_secs()),
         created: digest::date(options.now),
         version: env!("CARGO_PKG_VERSION").into(),
-        limits_sha256: roll.members.iter().flat_map(|it| &it.runs).next().map(|run| run.limits_sha256.clone()),
+        limits_sha256: limits.sha256().into(),
         counts: Counts {
             accepted: count(Standing::Accepted),
             rejected: count(Standing::Rejected),

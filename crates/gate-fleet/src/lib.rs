@@ -6,6 +6,7 @@
 mod causes;
 mod digest;
 mod files;
+mod fit;
 mod history;
 mod judge;
 pub mod names;
@@ -13,9 +14,12 @@ mod peers;
 mod report;
 mod roll;
 pub mod run;
+#[cfg(test)]
+mod simulation;
 mod standing;
 mod stats;
 
+pub use fit::{FitError, fit};
 pub use judge::{Error, Notice, Options, SET_ASIDE, judge};
 pub use report::{
     Change, Counts, Distribution, Figure, Fleet, Gauge, Gpu, Group, LoadTest, Node, Past, SharedCause, Standing,

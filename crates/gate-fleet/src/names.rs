@@ -38,6 +38,11 @@ pub fn expand(set: &str) -> Result<Vec<String>, Error> {
         Some('@') => return Err(Error::Group),
         Some(other) => return Err(Error::Syntax(format!("it holds {other:?}"))),
         None if most_names(set) > MOST_NODES => return Err(Error::TooMany),
+        None if has_long_number(set) => return Err(Error::Syntax("a number has more than 9 digits".into())),
+        // The parser would divide by it.
+        None if set.split('/').skip(1).any(|step| step.starts_with('0')) => {
+            return Err(Error::Syntax("a step begins with 0".into()));
+        }
         None => {}
     }
     let parsed: NodeSet = Parser::default().parse(set).map_err(|error| Error::Syntax(error.to_string()))?;
@@ -55,7 +60,7 @@ pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let parse = |set: &str| Parser::default().parse(set).ok();
     let (mut sets, mut odd) = (Vec::<NodeSet>::new(), Vec::new());
     for name in names {
-        match Some(name).filter(|name| is_name(name)).and_then(parse) {
+        match Some(name).filter(|name| is_name(name) && !has_long_number(name)).and_then(parse) {
             Some(set) => sets.push(set),
             None => odd.push(name.to_owned()),
         }
@@ -82,6 +87,12 @@ fn in_name(c: char) -> bool {
 
 pub(crate) fn is_name(name: &str) -> bool {
     name.len() <= LONGEST_NAME && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(in_name)
+}
+
+/// The parser counts in 32 bits, and joins the digits on both sides of a bracket.
+fn has_long_number(set: &str) -> bool {
+    let digits = |run: &str| run.bytes().filter(u8::is_ascii_digit).count();
+    set.split(|c: char| !c.is_ascii_digit() && !"[]".contains(c)).any(|run| digits(run) > 9)
 }
 
 /// An upper bound on the size of a set, since the parser lists every number of a range before it can be asked.

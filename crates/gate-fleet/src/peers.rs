@@ -96,6 +96,12 @@ fn compare_group(name: String, peers: &[Peer], nodes: &mut [Node], settings: &Se
             let node = &mut nodes[lags[0].peer.node];
             let cause = trailing(lags, &usual, settings);
             lags.iter().for_each(|lag| mark(node, lag, cause.status));
+            // The node's own run may have found the same GPU behind its siblings. That is one thing to fix.
+            node.causes.retain(|own| {
+                own.kind != "trails_siblings"
+                    || own.status > Status::Warn
+                    || !own.gpus.iter().all(|gpu| cause.gpus.contains(gpu))
+            });
             node.causes.push(cause);
         }
         count_gpus(&sound, nodes);
@@ -224,7 +230,9 @@ fn count_gpus(sound: &[&Peer], nodes: &mut [Node]) {
     let whole = || sound.iter().filter(|peer| peer.run.scope == Scope::Node);
     let Some(usual) = stats::median(whole().map(|peer| peer.run.gpus.len() as f64)) else { return };
     let alike = whole().filter(|peer| peer.run.gpus.len() as f64 == usual).count();
-    for peer in whole().filter(|peer| alike > 0 && (peer.run.gpus.len() as f64) < usual) {
+    // A server that is sold with either number has many of both.
+    let is_rule = alike * 4 >= whole().count() * 3;
+    for peer in whole().filter(|peer| is_rule && (peer.run.gpus.len() as f64) < usual) {
         let line = format!("It has {}, where {alike} peers have {usual}.", peer.run.gpus.len());
         nodes[peer.node].causes.push(FEWER_GPUS.of_node(line));
     }

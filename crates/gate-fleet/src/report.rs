@@ -21,8 +21,8 @@ pub struct Fleet {
     pub created: String,
     /// The release that judged.
     pub version: String,
-    /// The SHA-256 of the limits file, or of the built-in one. Null where there was no evidence to judge.
-    pub limits_sha256: Option<String>,
+    /// The SHA-256 of the limits file, or of the built-in one.
+    pub limits_sha256: String,
     /// How many nodes have each verdict.
     pub counts: Counts,
     /// What a reader must know beside the verdict.

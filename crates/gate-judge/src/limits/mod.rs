@@ -144,6 +144,11 @@ impl Limits {
         Ok(limits)
     }
 
+    /// The SHA-256 of the limits file, or of the built-in one.
+    pub fn sha256(&self) -> &str {
+        &self.sha256
+    }
+
     /// Applies this profile to every node, whatever its product name.
     pub fn with_profile(mut self, name: &str) -> Result<Self, LimitsError> {
         let names: Vec<_> = self.profiles.iter().map(|profile| profile.name.as_str()).collect();

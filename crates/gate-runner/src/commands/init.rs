@@ -1,12 +1,26 @@
 //! `init`: prints a limits file to start from.
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use crate::console;
+use crate::{console, judging::JudgeArgs};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Fit the limits to the evidence of known-good nodes: files, or folders of them
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    from: Vec<PathBuf>,
+    /// The limits that must accept those nodes, where the built-in ones do not
+    #[arg(long, value_name = "FILE", requires = "from")]
+    config: Option<PathBuf>,
+    /// The profile of that file to apply
+    #[arg(long, value_name = "NAME", requires = "config")]
+    profile: Option<String>,
+}
 
-pub fn run(Args {}: Args) -> anyhow::Result<ExitCode> {
-    console::answer(gate_judge::DEFAULT_LIMITS)
+pub fn run(Args { from, config, profile }: Args) -> anyhow::Result<ExitCode> {
+    if from.is_empty() {
+        return console::answer(gate_judge::DEFAULT_LIMITS);
+    }
+    let limits = JudgeArgs { config, profile, out: None, json: false }.limits()?;
+    console::answer(&gate_fleet::fit(&from, &limits)?)
 }

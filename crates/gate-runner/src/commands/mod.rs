@@ -20,7 +20,7 @@ pub enum Command {
     Judge(judge::Args),
     /// Judge a saved kernel log
     ScanLog(scan_log::Args),
-    /// Print a commented limits file
+    /// Print a commented limits file: the defaults, or limits fitted to known-good nodes
     Init(init::Args),
     /// Say what a check measures and what to do when it fails, or what an Xid means
     Explain(explain::Args),

@@ -1,0 +1,165 @@
+//! `init --from`: limits fitted to the evidence of known-good nodes.
+
+mod keys;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    io,
+    path::{Path, PathBuf},
+};
+
+use gate_evidence::{Evidence, Suite};
+use gate_judge::{Check, Limits, Scope, Status, Verdict};
+use rayon::prelude::*;
+
+use crate::{
+    digest::Digest,
+    files::{self, Content, Entry},
+    names,
+};
+
+/// Why there is nothing to learn from.
+#[derive(Debug, thiserror::Error)]
+pub enum FitError {
+    /// A path cannot be opened.
+    #[error("cannot read {}", .0.display())]
+    Path(PathBuf, #[source] io::Error),
+    /// A file is damaged, or is not that of a good node.
+    #[error("refusing to learn from {}: {}", .0.display(), .1)]
+    Refused(PathBuf, String),
+    /// No file holds a load test.
+    #[error("there is no evidence of a load test to learn from; make some with `gate-runner run`")]
+    NoLoadTest,
+}
+
+/// A run that accepted its node.
+struct Example {
+    run: Digest,
+    /// Its checks of what a GPU is, as against how fast it is.
+    facts: Vec<Check>,
+}
+
+/// A commented limits file for the nodes whose evidence is at or under these paths. `limits` must accept each of them.
+pub fn fit(paths: &[PathBuf], limits: &Limits) -> Result<String, FitError> {
+    let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+    for path in paths {
+        let listed = files::list(path, None).map_err(|why| FitError::Path(path.clone(), why))?;
+        entries.extend(listed.into_iter().filter(|it| seen.insert(it.real.clone())).map(|it| (it.path == *path, it)));
+    }
+    let studied: Vec<_> = entries.par_iter().map(|(named, entry)| study(entry, *named, limits)).collect();
+    let mut examples: Vec<_> = studied.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
+    // A short load is cooler and so faster: floors fitted to it would be too high for a long one.
+    if examples.iter().any(|it| it.run.suite >= Some(Suite::Standard)) {
+        examples.retain(|it| it.run.suite >= Some(Suite::Standard));
+    }
+    if examples.is_empty() {
+        return Err(FitError::NoLoadTest);
+    }
+    Ok(write(&examples, limits))
+}
+
+/// `None` for a file in a folder that has nothing to teach.
+fn study(entry: &Entry, named: bool, limits: &Limits) -> Result<Option<Example>, FitError> {
+    let refuse = |why: &str| FitError::Refused(entry.path.clone(), why.into());
+    match entry.read() {
+        Content::Evidence(evidence) => example(&entry.path, &evidence, limits).map_err(|why| refuse(&why)),
+        Content::Damaged(why) => Err(refuse(&why)),
+        Content::Other if named => Err(refuse("it is not the evidence of a run")),
+        Content::Other => Ok(None),
+    }
+}
+
+fn example(path: &Path, evidence: &Evidence, limits: &Limits) -> Result<Option<Example>, String> {
+    let report = gate_judge::judge(evidence, limits);
+    let is_fact = |check: &&Check| check.status <= Status::Warn && keys::FACTS.iter().any(|it| it.check == check.id);
+    let facts = report.checks.iter().filter(is_fact).cloned().collect();
+    let run = Digest::new(path, evidence, report, limits);
+    let (host, cause) = (run.host.as_deref().unwrap_or("the node"), run.causes.first().map_or("", |it| &it.summary));
+    match run.verdict {
+        Verdict::Accepted => Ok(run.is_load_test().then_some(Example { run, facts })),
+        Verdict::Inconclusive => Err(format!("{host} is inconclusive ({cause}), so it is not known to be good")),
+        Verdict::Rejected => Err(format!(
+            "{host} is rejected ({cause}). If it is meant to be that way, pass limits that accept it with --config"
+        )),
+    }
+}
+
+fn write(examples: &[Example], limits: &Limits) -> String {
+    let hosts: BTreeSet<_> = examples.iter().filter_map(|it| it.run.host.as_deref()).collect();
+    let mut text = comment(&format!(
+        "Limits fitted by `gate-runner init --from` to {} of {}. Pass this file with --config. It sets only what they \
+         show, and never loosens the limit that they were judged by. `gate-runner init` describes every key.",
+        count(examples.len(), "accepted run"),
+        if hosts.is_empty() { "unnamed nodes".into() } else { names::fold(hosts) },
+    ));
+    if examples.iter().any(|it| it.run.suite < Some(Suite::Standard)) {
+        text += &comment("They are quick runs. A longer load is hotter and slower, so fit again to standard runs.");
+    }
+    if limits.sha256() != Limits::builtin().sha256() {
+        text += &comment("They were judged under another limits file. Copy from it the keys that are not set here.");
+    }
+    let mut platforms = BTreeMap::<_, Vec<_>>::new();
+    examples.iter().for_each(|it| platforms.entry(it.run.fact("platform")).or_default().push(it));
+    let (several, mut taken) = (platforms.len() > 1, HashSet::new());
+    for (product, examples) in platforms {
+        let mut within = String::new();
+        if several {
+            within = format!("profile.{}.", profile_name(product, &mut taken));
+            text += &format!("\n[{}]\n", within.trim_end_matches('.'));
+            text += &match product {
+                Some(product) => format!("products = [{}]\n", quoted(product)),
+                None => comment("These nodes give no DMI product name, so choose this profile with --profile."),
+            };
+        }
+        text += &platform(&within, &examples);
+    }
+    text
+}
+
+fn profile_name(product: Option<&str>, taken: &mut HashSet<String>) -> String {
+    let words = product.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut name = words.collect::<Vec<_>>().join("-").to_lowercase();
+    if name.is_empty() {
+        name = "unnamed".into();
+    }
+    while !taken.insert(name.clone()) {
+        name.push('_');
+    }
+    name
+}
+
+/// The sections of one kind of server, whose names begin with `within`.
+fn platform(within: &str, examples: &[&Example]) -> String {
+    let mut text = format!("\n[{within}node]\n");
+    let whole = examples.iter().filter(|it| it.run.scope == Scope::Node);
+    text += &match Vec::from_iter(whole.map(|it| it.run.gpus.len()).collect::<BTreeSet<_>>())[..] {
+        [gpus] => format!("# Every node has this many.\ngpus = {gpus}\n"),
+        [] => comment("No run saw the whole of its node, so set gpus yourself."),
+        _ => comment("The nodes differ in their number of GPUs, so gpus is not set. Check that none has lost one."),
+    };
+    let gpus = examples.iter().flat_map(|it| &it.run.gpus);
+    let models: BTreeSet<_> = gpus.filter_map(|gpu| gpu.is.name.as_deref()).collect();
+    let listed: Vec<_> = models.iter().map(|model| quoted(model)).collect();
+    text += &format!("# The models that they have.\nmodel = [{}]\n", listed.join(", "));
+    for model in models {
+        text += &format!("\n[{within}model.{}]\n{}", quoted(model), keys::of_model(model, examples));
+    }
+    text
+}
+
+/// A TOML string. JSON's escapes are TOML's too, and a control character has no place in a name.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(printable(text)).to_string()
+}
+
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || c.is_whitespace(), " ")
+}
+
+fn comment(text: &str) -> String {
+    textwrap::wrap(&printable(text), 118).iter().map(|line| format!("# {line}\n")).collect()
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
