@@ -7,10 +7,10 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput};
-use wait4::Wait4;
+use gate_benches::{Cost, gate_runner};
 
 const QUIET_BYTES: u64 = 1_000_000_000;
 const MOST_TIMES_RIPGREP: f64 = 2.0;
@@ -30,13 +30,6 @@ const CHATTER: [&str; 8] = [
     "kernel: nfs: server store1 OK",
     "containerd[1733]: level=info msg=\"shim disconnected\" id=6f1c09ab77e24d namespace=k8s.io",
 ];
-
-#[derive(Clone, Copy)]
-struct Cost {
-    wall: Duration,
-    cpu: Duration,
-    memory_mb: f64,
-}
 
 fn main() {
     let folder = tempfile::tempdir().expect("a scratch folder");
@@ -94,9 +87,7 @@ fn write_log(path: &Path, message: impl Fn(u64, u64) -> Option<String>) -> PathB
 }
 
 fn scan_log(log: &Path) -> Command {
-    let bench = std::env::current_exe().expect("our own path");
-    let release = bench.ancestors().nth(2).expect("we are in target/release/deps");
-    let mut command = Command::new(release.join("gate-runner"));
+    let mut command = gate_runner();
     command.arg("scan-log").arg(log);
     command
 }
@@ -128,11 +119,8 @@ fn measure(criterion: &mut Criterion, name: &str, log: &Path, command: fn(&Path)
 }
 
 fn run(mut command: Command) -> Cost {
-    let began = Instant::now();
     // Some searchers stop at the first match when their output is /dev/null. Both outputs fit in a pipe.
-    let used = command.stdout(Stdio::piped()).spawn().and_then(|mut child| child.wait4());
-    let used = used.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    assert!(used.status.success(), "{command:?}: {}", used.status);
-    let (wall, cpu) = (began.elapsed(), used.rusage.utime + used.rusage.stime);
-    Cost { wall, cpu, memory_mb: used.rusage.maxrss as f64 / 1e6 }
+    let (cost, status) = Cost::of(command.stdout(Stdio::piped()));
+    assert!(status.success(), "{command:?}: {status}");
+    cost
 }

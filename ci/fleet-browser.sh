@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Opens the page of a made-up fleet in Chromium, at 32 and at 10,000 nodes. It needs 2 GB in TMPDIR.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=ci/lib.sh
+. ci/lib.sh
+
+need "${CHROMIUM:-chromium}" chromium fonts-liberation
+python_tools
+cargo build --quiet --release
+cargo build --quiet --release -p gate-fixtures --example fleet
+release=${CARGO_TARGET_DIR:-$PWD/target}/release
+GATE_RUNNER=$release/gate-runner GATE_MADE_UP_FLEET=$release/examples/fleet \
+    pytest -q -p no:cacheprovider ci/tests/test_fleet_page.py

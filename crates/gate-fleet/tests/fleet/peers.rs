@@ -1,0 +1,63 @@
+//! Nodes against each other.
+
+use gate_evidence::{Reading, Suite::Standard};
+use gate_fixtures::fleet::change_speeds;
+
+use super::*;
+
+fn rack(nodes: usize) -> Vec<Evidence> {
+    (1..=nodes).map(|n| good(&format!("n{n}"), Standard, 1)).collect()
+}
+
+/// Every GPU copies 14% slower: above the floor, and like its siblings.
+fn slow_down(run: &mut Evidence) {
+    run.gpus.values_mut().for_each(|gpu| change_speeds(gpu, |speed| if speed < 2 { 0.86 } else { 1.0 }));
+}
+
+fn trailing(fleet: &Fleet) -> Option<&str> {
+    fleet.causes.iter().find(|cause| cause.kind == "trails_peers").map(|cause| cause.nodes.as_str())
+}
+
+#[test]
+fn a_node_that_passes_every_floor_and_trails_is_found_with_what_differs() {
+    let mut runs = rack(6);
+    slow_down(&mut runs[3]);
+    runs[3].host.as_mut().unwrap().bios = Reading::Value("1.0.9".into());
+    let mut site = Site::of(runs);
+    let fleet = site.judge();
+    assert_eq!((trailing(&fleet), fleet.counts.accepted), (Some("n4"), 6));
+    let told = found(&fleet.nodes[3], "trails_peers").unwrap();
+    assert_holds(&told, &["bandwidth.h2d", "below its peers", "It differs in BIOS 1.0.9, where 5 of 6 have 2.4.1."]);
+    site.limits += "fleet.fail_percent = 12";
+    assert_eq!((site.judge().nodes[3].verdict, site.judge().counts.accepted), (Standing::Rejected, 5));
+}
+
+#[test]
+fn another_platform_is_no_peer_and_a_small_group_says_so() {
+    let mut runs = rack(7);
+    slow_down(&mut runs[0]);
+    runs[..2].iter_mut().for_each(|run| run.host.as_mut().unwrap().product = Reading::Value("Other".into()));
+    let fleet = Site::of(runs).judge();
+    assert_eq!(trailing(&fleet), None);
+    assert_eq!(Vec::from_iter(fleet.groups.iter().map(|group| (group.peers, group.compared))), [(5, true), (2, false)]);
+}
+
+#[test]
+fn a_slot_that_is_slower_in_every_node_is_no_outlier() {
+    let mut runs: Vec<_> =
+        (1..=5).map(|n| Node { gpus: 4, ..node(&format!("n{n}"), Standard, 1) }.evidence()).collect();
+    for run in &mut runs {
+        change_speeds(gate_fixtures::gpu(run, 0), |speed| if speed < 2 { 0.86 } else { 1.0 });
+    }
+    assert_eq!(trailing(&Site::of(runs).judge()), None);
+}
+
+#[test]
+fn a_node_with_fewer_gpus_than_its_peers_is_pointed_out() {
+    let mut runs: Vec<_> =
+        (1..=5).map(|n| Node { gpus: 3, ..node(&format!("n{n}"), Standard, 1) }.evidence()).collect();
+    runs.push(good("n6", Standard, 1));
+    let fleet = Site::of(runs).judge();
+    assert_eq!(found(&fleet.nodes[5], "fewer_gpus").unwrap(), "It has 2, where 5 peers have 3.");
+    assert_eq!(found(&fleet.nodes[0], "fewer_gpus"), None);
+}
