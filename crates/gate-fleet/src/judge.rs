@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use crate::{Change, Counts, Fleet, Node, Standing, causes, digest, history, names, peers, roll::Roll, standing};
 
-/// The hidden folder in which `fleet run` keeps the evidence of earlier runs into the same folder.
+/// The hidden folder in which `fleet run` keeps the evidence of earlier runs into the same folder. It is history.
 pub const SET_ASIDE: &str = ".earlier";
 
 /// What a report is asked for.
@@ -24,7 +24,7 @@ pub struct Options {
     pub nodes: Vec<String>,
     /// What `fleet run` knows of some nodes.
     pub notices: BTreeMap<String, Notice>,
-    /// The files that `fleet run` has just collected. All else in the folder, and in [`SET_ASIDE`], is then history.
+    /// The files that `fleet run` has just collected. All else in the folder is then history.
     pub collected: Option<HashSet<PathBuf>>,
     /// A folder of earlier evidence.
     pub history: Option<PathBuf>,
@@ -39,10 +39,11 @@ pub struct Options {
 impl Options {
     /// The usual terms: a `standard` run in the 48 hours before `now`.
     pub fn new(now: Timestamp) -> Self {
-        let (nodes, notices) = Default::default();
+        let (nodes, notices, collected) = Default::default();
         Self {
             nodes,
             notices,
+            collected,
             history: None,
             max_age: Some(Duration::from_secs(48 * 3600)),
             required: Suite::Standard,

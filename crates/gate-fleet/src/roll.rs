@@ -52,11 +52,11 @@ impl Roll {
         earlier.retain(|entry| !taken.contains(&entry.real));
 
         let mut sorter = Sorter::new(options);
+        let mut older = files::list(&dir.join(SET_ASIDE), None).unwrap_or_default();
         if let Some(collected) = &options.collected {
-            let mut older: Vec<_> = tonight.extract_if(.., |entry| !collected.contains(&entry.path)).collect();
-            older.extend(files::list(&dir.join(SET_ASIDE), None).unwrap_or_default());
-            sorter.add(dir, &older, limits, true);
+            older.extend(tonight.extract_if(.., |entry| !collected.contains(&entry.path)));
         }
+        sorter.add(dir, &older, limits, true);
         let mut roll = Self::default();
         let others = sorter.add(dir, &tonight, limits, false);
         if let Some(first) = others.first() {

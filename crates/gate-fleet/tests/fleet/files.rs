@@ -71,6 +71,13 @@ fn the_history_may_hold_tonight_or_lie_within_it() {
 }
 
 #[test]
+fn what_fleet_run_has_set_aside_is_history() {
+    let site = Site::of([good("n1", Standard, 1)]);
+    site.fill(&format!("tonight/{}", gate_fleet::SET_ASIDE), [bad("n1", Soak, 25)]);
+    assert_eq!(site.verdicts(), "n1 rejected");
+}
+
+#[test]
 fn a_damaged_file_of_the_history_matters_only_to_a_node_that_leans_on_the_history() {
     let site = Site::of([good("n1", Standard, 1), good("n2", Passive, 1)]).with_history([good("n2", Standard, 25)]);
     ["n1", "n2"].iter().for_each(|host| site.write(&format!("history/monday/{host}/evidence.jsonl"), ""));
