@@ -94,7 +94,8 @@ impl Hold {
                 },
                 many => format!("{}gpu ", many.len()),
             };
-            let check = cause.checks.first().unwrap_or(&cause.kind);
+            let xid = cause.evidence.first().and_then(|line| line.strip_prefix("log.xid: Xid ")?.split(' ').next());
+            let check = xid.map(|code| format!("xid{code}")).or(cause.checks.first().cloned()).unwrap_or_default();
             format!("{gpus}{check} {} ({})", cause.summary, cause.location)
         });
         Self {

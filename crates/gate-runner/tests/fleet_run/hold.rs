@@ -48,6 +48,12 @@ fn only_a_later_run_that_could_have_seen_the_fault_releases() {
 }
 
 #[test]
+fn the_reason_for_an_xid_gives_its_code() {
+    let lost = report(json!({"log": ["NVRM: Xid (PCI:0000:17:00): 79, pid=0, made up"]}));
+    assert_eq!(&hold(&lost, json!({}), "")[..16], "gate:gpu0 xid79 ");
+}
+
+#[test]
 fn a_new_node_needs_a_standard_run() {
     let healthy = report(json!({}));
     assert_eq!(hold(&healthy, json!({"suite": "quick"}), ""), "keep");

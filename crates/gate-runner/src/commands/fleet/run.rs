@@ -20,7 +20,7 @@ use gate_fleet::{
     run::{Campaign, Event, Outcome, Program, Via},
 };
 use gate_import::Since;
-use gate_judge::Limits;
+use gate_judge::{Limits, Verdict};
 use jiff::Timestamp;
 use progress::Progress;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -183,7 +183,8 @@ fn settle(store: &Store, node: &str, outcome: Outcome) -> (String, Option<Notice
         (_, Some(Notice::Missing(why))) => missing(why),
         (Err(error), _) => missing(format!("{error:#}")),
         (Ok(verdict), Some(Notice::Busy(why))) => {
-            (format!("busy, {} by passive: {why}", verdict.word()), Some(Notice::Busy(why)))
+            let rejected = if verdict == Verdict::Rejected { "rejected, and " } else { "" };
+            (format!("{rejected}busy: {why}"), Some(Notice::Busy(why)))
         }
         (Ok(verdict), None) => (verdict.word().into(), None),
     }
