@@ -3,14 +3,17 @@
     python3 benches/triage_workloads.py GATE_RUNNER OUT STEP...
 
 A step is `NAME`, or `NAME+NAME` for two processes at once, with an optional
-`@SECONDS`. Its evidence goes to OUT/STEP/. The second process keeps its CUDA
+`@SECONDS`. Its reports go to OUT/STEP/, and its evidence, with nothing that
+names the machine, to OUT/STEP.jsonl.gz. The second process keeps its CUDA
 context, so put the pairs last. `cost:NAME:ROUNDS` measures NAME's throughput
 with and without triage, in turns. Needs PyTorch and CuPy.
 """
 
+import gzip
 import importlib
 import json
 import multiprocessing
+import re
 import statistics
 import subprocess
 import sys
@@ -154,6 +157,13 @@ def second_process(line: Connection) -> None:
         line.recv()
 
 
+def anonymous(evidence: str) -> str:
+    evidence = re.sub(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "00000000-0000-0000-0000-000000000000", evidence)
+    evidence = re.sub(r'"serial":"[^"]*"', '"serial":"0000000000000"', evidence)
+    evidence = re.sub(r'"hosts":\[[^\]]*\]', '"hosts":[]', evidence)
+    return re.sub(r'"host":"[^"]*"', '"host":"node"', evidence)
+
+
 def record(gate: str, out: Path, step: str, line: Connection) -> None:
     names, _, seconds = step.partition("@")
     first, _, second = names.partition("+")
@@ -166,8 +176,9 @@ def record(gate: str, out: Path, step: str, line: Connection) -> None:
     workload.rate_under([gate, "triage", "--duration", seconds or WINDOW_S, "--out", str(folder)])
     if second:
         line.send("stop")
-    report = folder / "report.json"
-    gpus = json.loads(report.read_text())["gpus"] if report.exists() else []
+    evidence = anonymous((folder / "evidence.jsonl").read_text())
+    (out / f"{folder.name}.jsonl.gz").write_bytes(gzip.compress(evidence.encode(), mtime=0))
+    gpus = json.loads((folder / "report.json").read_text())["gpus"]
     print(names, *(f"{gpu['class']} ({gpu['confidence']})" for gpu in gpus), flush=True)
 
 

@@ -1,7 +1,5 @@
 //! Watches somebody else's workload through NVML's counters. It needs no CUDA context.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use gate_evidence::{Absence, Activity, Counters, Process, User, Why};
 use nvml_wrapper::{
     enum_wrappers::device::PcieUtilCounter,
@@ -27,9 +25,10 @@ impl<'a> Monitor<'a> {
     pub fn observer(&self, clock: Clock) -> Observer<'a> {
         let mut feeders = Feeders::new(self.root.clone(), self.pci);
         feeders.look(&mut self.processes().unwrap_or_default(), clock.ms());
-        // NVML stamps the shares of processes by the wall clock, and keeps those of the last many seconds.
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Observer { counters: self.gpm_sample(), shares_seen_us: now.as_micros() as u64, feeders }
+        // NVML keeps the shares of the last many seconds, which are not of this watch.
+        let mut shares_seen_us = 0;
+        self.shares(Vec::new(), &mut shares_seen_us);
+        Observer { counters: self.gpm_sample(), shares_seen_us, feeders }
     }
 
     /// What went on since the last look, which should be over 100 ms ago. A GPU that is lost is an error.

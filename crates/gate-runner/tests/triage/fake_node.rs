@@ -51,6 +51,13 @@ impl Node {
     }
 }
 
+/// The evidence of a watch of tensor work.
+pub fn evidence() -> String {
+    let node = Node::with(&[json!({})]);
+    node.triage(&["--out", "out"]);
+    fs::read_to_string(node.rig.path("out/evidence.jsonl")).unwrap()
+}
+
 /// GPM's ids are 2 for the SMs, 5 for the tensor cores, 10 for memory and 21 for PCIe in.
 fn working(changes: Value) -> Value {
     let mut gpu = json!({
