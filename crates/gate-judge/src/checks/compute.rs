@@ -16,9 +16,9 @@ use crate::{
     words,
 };
 
-pub(super) const SLOW_REMEDY: &str = "Look at clocks.throttle and clocks.light for a cause. If they pass, reset the GPU, and return it if it stays slow.";
+const SLOW_REMEDY: &str = "Look at clocks.throttle and clocks.light for a cause. If they pass, reset the GPU, and return it if it stays slow.";
 
-const fn unit_row(
+pub(super) const fn unit_row(
     id: &'static str,
     judge: fn(Gpu) -> Outcome,
     keys: &'static [&'static str],

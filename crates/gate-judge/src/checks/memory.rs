@@ -2,7 +2,7 @@
 
 use gate_evidence::{Reading, Stage, State, Unit, Why};
 
-use super::compute::{self, SLOW_REMEDY};
+use super::compute::{self, unit_row};
 use crate::{
     Action,
     catalogue::Class,
@@ -12,24 +12,6 @@ use crate::{
     view::Gpu,
     words::{self, round},
 };
-
-const fn level_row(
-    id: &'static str,
-    judge: fn(Gpu) -> Outcome,
-    keys: &'static [&'static str],
-    about: &'static str,
-) -> Row {
-    Row {
-        id,
-        judge: Judge::Gpu(judge),
-        role: Role::Gate(1),
-        stages: &[Stage::Units],
-        keys,
-        proof: Proof::Real,
-        about,
-        remedy: SLOW_REMEDY,
-    }
-}
 
 pub(super) static ROWS: &[Row] = &[
     Row {
@@ -75,19 +57,19 @@ pub(super) static ROWS: &[Row] = &[
                 load. It finds stuck bits and aliased addresses. It is unmeasured if it covered too little.",
         remedy: "Return the GPU.",
     },
-    level_row(
+    unit_row(
         "memory.bandwidth",
         |gpu| level(gpu, Unit::Dram),
         &["memory.min_gb_s"],
         "The median rate of reads from device memory, and that what was read is right.",
     ),
-    level_row(
+    unit_row(
         "memory.l2",
         |gpu| level(gpu, Unit::L2),
         &["memory.min_l2_gb_s"],
         "The median rate of reads from the L2 cache, and that what was read is right.",
     ),
-    level_row(
+    unit_row(
         "memory.shared",
         |gpu| level(gpu, Unit::Shared),
         &["memory.min_shared_gb_s"],
