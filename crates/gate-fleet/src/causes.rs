@@ -35,17 +35,22 @@ impl Kind {
     }
 
     pub fn of_node(self, line: String) -> Cause {
-        self.of_gpus(&[], vec![line])
+        self.of_gpus(&[], 0, vec![line])
     }
 
-    pub fn of_gpus(self, gpus: &[&GpuSummary], evidence: Vec<String>) -> Cause {
+    /// The cause of these GPUs, in a node that has `in_node` of them.
+    pub fn of_gpus(self, gpus: &[&GpuSummary], in_node: usize, evidence: Vec<String>) -> Cause {
         let places: Vec<_> = gpus.iter().map(|gpu| place(gpu)).collect();
         Cause {
             kind: self.word.into(),
             status: self.status,
             summary: self.summary.into(),
             part: self.part.into(),
-            location: if gpus.is_empty() { "the node".into() } else { places.join("; ") },
+            location: match gpus.len() {
+                0 => "the node".into(),
+                count @ 2.. if count == in_node => format!("all {count} GPUs"),
+                _ => places.join("; "),
+            },
             gpus: gpus.iter().map(|gpu| gpu.pci.clone()).collect(),
             hop: None,
             checks: Vec::new(),

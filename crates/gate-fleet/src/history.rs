@@ -154,7 +154,7 @@ fn recurring_xids(now: Sighting, lives: &Lives, node: &mut Node) {
     let lines: Vec<_> = told.collect();
     if !lines.is_empty() {
         node.changes.push(Change::RecurringXid);
-        node.causes.push(RECURRING_XID.of_gpus(&[&now.gpu().is], lines));
+        node.causes.push(RECURRING_XID.of_gpus(&[&now.gpu().is], now.run.gpus.len(), lines));
     }
 }
 
@@ -223,7 +223,7 @@ fn drift(tests: &[Option<&Digest>], lives: &Lives, nodes: &mut [Node], limits: &
         }));
         let mut gpus: Vec<_> = of_node.iter().map(|shift| &shift.gpu.is).collect();
         gpus.dedup();
-        let mut cause = DRIFTING.of_gpus(&gpus, lines);
+        let mut cause = DRIFTING.of_gpus(&gpus, worst.run.gpus.len(), lines);
         cause.checks = Vec::from_iter(of_node.iter().map(|shift| shift.gauge.name.to_owned()).collect::<BTreeSet<_>>());
         nodes[worst.node].changes.push(Change::Drifting);
         nodes[worst.node].causes.push(cause);

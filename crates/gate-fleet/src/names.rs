@@ -86,7 +86,12 @@ fn in_name(c: char) -> bool {
 }
 
 pub(crate) fn is_name(name: &str) -> bool {
-    name.len() <= LONGEST_NAME && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(in_name)
+    // A set would read `1-9` as a range.
+    let is_range = name.contains('-') && name.chars().all(|c| c.is_ascii_digit() || c == '-');
+    !is_range
+        && name.len() <= LONGEST_NAME
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(in_name)
 }
 
 /// The parser counts in 32 bits, and joins the digits on both sides of a bracket.

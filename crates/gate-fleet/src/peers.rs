@@ -181,11 +181,8 @@ fn trailing(lags: &[Lag], usual: &Usual, settings: &Settings) -> Cause {
     }
     lines.truncate(MOST_LINES);
     lines.insert(1, differences(run, usual));
-    let mut cause = TRAILS.of_gpus(&gpus, lines);
+    let mut cause = TRAILS.of_gpus(&gpus, run.gpus.len(), lines);
     cause.checks = checks.into_iter().map(str::to_owned).collect();
-    if gpus.len() > 1 && gpus.len() == run.gpus.len() {
-        cause.location = format!("all {} GPUs", gpus.len());
-    }
     if settings.fleet_fail_percent.is_some_and(|most| lags[0].percent > most) {
         cause.status = Status::Fail;
     }
