@@ -48,7 +48,7 @@ pub fn expand(set: &str) -> Result<Vec<String>, Error> {
     let parsed: NodeSet = Parser::default().parse(set).map_err(|error| Error::Syntax(error.to_string()))?;
     let mut names: Vec<_> = parsed.iter().collect();
     names.sort_by(|a, b| order(a, b));
-    match names.iter().find(|name| !is_name(name)) {
+    match names.iter().find(|name| !is_name(name) || has_long_number(name)) {
         Some(name) => Err(Error::Name(name.clone())),
         None if names.is_empty() => Err(Error::Empty),
         None => Ok(names),

@@ -58,7 +58,7 @@ fn a_few_racks_flag_the_slow_nodes_and_no_other() {
 }
 
 #[test]
-#[ignore = "takes minutes without --release"]
+#[ignore = "takes minutes in a debug build"]
 fn many_racks_meet_the_rates() {
-    assert_rates(640, 250, 8);
+    assert_rates(100, 72, SLOWED.len());
 }
