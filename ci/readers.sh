@@ -7,4 +7,4 @@ cd "$(dirname "$0")/.."
 
 python_tools
 build_samples
-pytest -q -p no:cacheprovider ci/tests/test_readers.py
+pytest -q -p no:cacheprovider ci/tests/test_readers*.py

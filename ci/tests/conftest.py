@@ -26,6 +26,13 @@ class Judged:
     report: dict
 
 
+def reports(arguments, out):
+    command = [os.environ["GATE_RUNNER"], *arguments, "--out", out]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode in (0, 1, 3), done.stderr
+    return Judged(out, done.returncode, json.loads((out / "report.json").read_text()))
+
+
 @pytest.fixture(scope="session")
 def judged(tmp_path_factory):
     """Judges a file that crates/gate-runner/examples/samples.rs wrote, given its name."""
@@ -35,13 +42,21 @@ def judged(tmp_path_factory):
         out = tmp_path_factory.mktemp("report")
         sample = Path(os.environ["GATE_SAMPLES"]) / name
         verb = "scan-log" if sample.suffix == ".log" else "judge"
-        command = [os.environ["GATE_RUNNER"], verb, sample, "--out", out]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert done.returncode in (0, 1, 3), done.stderr
-        report = json.loads((out / "report.json").read_text())
-        return Judged(out, done.returncode, report)
+        return reports([verb, sample], out)
 
     return judge
+
+
+@pytest.fixture(scope="session")
+def compared(tmp_path_factory):
+    """Compares two of those files, given their names."""
+
+    @functools.cache
+    def compare(*names):
+        samples = [Path(os.environ["GATE_SAMPLES"]) / name for name in names]
+        return reports(["compare", *samples], tmp_path_factory.mktemp("comparison"))
+
+    return compare
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@
 //! digests by node, and `standing` gives each node its verdict. `peers` and `history` add what one run cannot show.
 
 mod causes;
+pub mod compare;
 mod digest;
 mod files;
 mod fit;

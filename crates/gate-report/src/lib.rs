@@ -4,6 +4,7 @@
 //! built from [`screen::Screen`], [`junit::document`], [`metrics::Metrics`] or a template takes outside text as it is.
 
 pub mod chart;
+pub mod compare;
 pub mod fleet;
 pub mod html;
 pub mod json;

@@ -31,12 +31,8 @@ impl SavedInput {
             _ => (path.display().to_string(), File::open(path)),
         };
         let opened = opened.and_then(|file| Ok((file.metadata()?, file)));
-        if let (Ok((input, _)), Some(out)) = (&opened, &args.out) {
-            for report in REPORTS.map(|report| out.join(report)) {
-                let same = |other: Metadata| (other.dev(), other.ino()) == (input.dev(), input.ino());
-                let is_input = report.symlink_metadata().is_ok_and(same);
-                ensure!(!is_input, "--out would replace {}, which is the input; name another folder", report.display());
-            }
+        if let Ok((input, _)) = &opened {
+            spare(input, args)?;
         }
         let out = args.out_dir()?;
         let (metadata, file) = opened.with_context(|| format!("cannot read {name}"))?;
@@ -46,4 +42,14 @@ impl SavedInput {
         }
         Ok(Self { name, file, out })
     }
+}
+
+/// Refuses an `--out` one of whose reports is this input.
+pub fn spare(input: &Metadata, args: &JudgeArgs) -> anyhow::Result<()> {
+    for report in args.out.iter().flat_map(|out| REPORTS.map(|report| out.join(report))) {
+        let same = |other: Metadata| (other.dev(), other.ino()) == (input.dev(), input.ino());
+        let is_input = report.symlink_metadata().is_ok_and(same);
+        ensure!(!is_input, "--out would replace {}, which is the input; name another folder", report.display());
+    }
+    Ok(())
 }

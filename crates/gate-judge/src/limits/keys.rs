@@ -90,6 +90,7 @@ keys! {
     fleet_warn_percent: f64 = "fleet.warn_percent", PERCENT;
     fleet_fail_percent: Option<f64> = "fleet.fail_percent", PERCENT;
     fleet_drift_percent: f64 = "fleet.drift_percent", PERCENT;
+    max_regression_percent: f64 = "compare.max_regression_percent", PERCENT;
     max_cpu_busy_percent: f64 = "host.max_cpu_busy_percent", PERCENT;
     min_locked_memory_mib: f64 = "host.min_locked_memory_mib", Kind::Number(0.0, 1e9, "MiB");
     xid_ignore: Vec<u32> = "xid.ignore", Kind::Codes;
@@ -111,7 +112,9 @@ keys! {
 impl Key {
     /// Whether a model's section may set it. The others are needed before any GPU is known, or speak for many.
     pub fn follows_model(&self) -> bool {
-        !["load.", "deadlines.", "fleet.", "thermal.stop_margin_c"].iter().any(|start| self.name.starts_with(start))
+        !["load.", "deadlines.", "fleet.", "compare.", "thermal.stop_margin_c"]
+            .iter()
+            .any(|start| self.name.starts_with(start))
     }
 }
 

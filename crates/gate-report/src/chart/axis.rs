@@ -20,6 +20,22 @@ impl Axis {
         Self { low, high, log: false, ticks: multiples(low, high, step).map(|at| (at, figure(at))).collect() }
     }
 
+    /// Between round numbers on either side of the values, for telling apart values that lie close together.
+    pub fn around(values: impl IntoIterator<Item = f64>) -> Self {
+        let (low, high) = extent(values.into_iter());
+        let margin = (high - low).max(high.abs() / 25.0).max(1e-3) / 10.0;
+        let step = round_step(margin * 2.5);
+        let from = if low < 0.0 { low - margin } else { (low - margin).max(0.0) };
+        let (low, high) = ((from / step).floor() * step, ((high + margin) / step).ceil() * step);
+        Self { low, high, log: false, ticks: multiples(low, high, step).map(|at| (at, figure(at))).collect() }
+    }
+
+    /// From 0% to 100%.
+    pub fn percent() -> Self {
+        let ticks = multiples(0.0, 100.0, 25.0).map(|at| (at, format!("{at}%"))).collect();
+        Self { low: 0.0, high: 100.0, log: false, ticks }
+    }
+
     /// Seconds from the start of a run, marked in minutes once it is long.
     pub fn time(seconds: f64) -> Self {
         let high = seconds.max(1.0);

@@ -1,5 +1,6 @@
 //! The commands. Each is a module with its `Args` and a `run`, whose error is printed and exits 2.
 
+mod compare;
 mod explain;
 mod fleet;
 mod hold;
@@ -26,6 +27,8 @@ pub enum Command {
     Explain(explain::Args),
     /// Watch a running workload without loading the GPU, and name its bottleneck
     Triage(triage::Args),
+    /// Say what changed between two evidence files or folders
+    Compare(compare::Args),
     /// Run the gate on many nodes, or judge their evidence together
     Fleet(fleet::Args),
     /// Say whether a report takes a node out of service or lets it back
@@ -45,6 +48,7 @@ impl Command {
             Self::Init(args) => init::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Triage(args) => triage::run(args),
+            Self::Compare(args) => compare::run(args),
             Self::Fleet(args) => fleet::run(args),
             Self::Hold(args) => hold::run(args),
             Self::FleetNode(args) => fleet::node::run(args),

@@ -1,0 +1,246 @@
+//! Compares one host's runs.
+
+use std::collections::BTreeSet;
+
+use gate_judge::{Check, Limits, Measurement, Settings, Status};
+
+use super::{
+    Finding, GpuPair, NodePair, Options, Outcome, Runs, Shift, Trend, checks, noise,
+    seats::{self, Seat},
+    setup, shift,
+    side::{Gpu, Host, Run},
+};
+use crate::digest::date;
+
+const RUN_AGAIN: &str = "Run the gate on both sides with the same suite and GPUs, while the node is idle.";
+
+/// The comparison, or why there can be none.
+pub(super) fn compare(
+    host: &str,
+    before: &Host,
+    after: &Host,
+    limits: &Limits,
+    options: &Options,
+) -> Result<NodePair, String> {
+    let (earlier, later) = (usable(before, "BEFORE")?, usable(after, "AFTER")?);
+    let seats = seats::assign(&before.runs, &after.runs, before.name.eq_ignore_ascii_case(&after.name));
+    check_alike(&earlier, &later, &seats)?;
+
+    let settings = limits.settings(later.last().and_then(|run| run.product.as_deref()));
+    let size = options.max_regression_percent.unwrap_or(settings.max_regression_percent);
+    let terms = Terms { before: earlier, after: later, settings: &settings, size };
+    let mut gpus: Vec<_> = seats.iter().map(|seat| terms.gpu(seat)).collect();
+    tell_apart(&mut gpus);
+    let changes = setup::changes(&terms.before, &terms.after, &seats);
+    let mut findings = vec![terms.likeness(before, after)];
+    findings.extend(setup::findings(&changes, &terms.before, &terms.after));
+    let [old, new] = [before, after].map(|host| host.runs.iter().map(|run| (run, &run.checks[..])));
+    findings.extend(terms.checks(old, new));
+    let verdict = match findings.iter().map(|it| it.status).chain(gpus.iter().map(GpuPair::status)).max() {
+        Some(Status::Fail) => Outcome::Regression,
+        Some(Status::Unmeasured) | None => Outcome::Inconclusive,
+        Some(_) => Outcome::NoRegression,
+    };
+    let (before, after) = (runs(before), runs(after));
+    Ok(NodePair {
+        host: host.into(),
+        verdict,
+        max_regression_percent: Some(size),
+        before,
+        after,
+        changes,
+        findings,
+        gpus,
+    })
+}
+
+/// The entry of a host that [`compare`] refused.
+pub(super) fn not_compared(host: &str, before: &Host, after: &Host, why: &str) -> NodePair {
+    NodePair {
+        host: host.into(),
+        verdict: Outcome::Inconclusive,
+        max_regression_percent: None,
+        before: runs(before),
+        after: runs(after),
+        changes: Vec::new(),
+        findings: vec![Finding::new("compare.runs", Status::Unmeasured, format!("Not compared: {why}."), RUN_AGAIN)],
+        gpus: Vec::new(),
+    }
+}
+
+fn runs(host: &Host) -> Option<Runs> {
+    let measured = host.measured();
+    let latest = measured.last()?;
+    Some(Runs {
+        files: measured.iter().map(|run| run.path.display().to_string()).collect(),
+        suite: latest.suite.clone(),
+        started: latest.started.map(date),
+        verdict: host.runs.iter().map(|run| run.verdict).max()?,
+    })
+}
+
+/// A run that is passed over may be the one that went wrong, so one unusable file spoils its side.
+fn usable<'a>(host: &'a Host, side: &str) -> Result<Vec<&'a Run>, String> {
+    let measured = host.measured();
+    match (host.unusable.first(), measured.first()) {
+        (Some(why), _) => Err(why.clone()),
+        (None, None) => Err(format!("{side} holds no run of this host")),
+        (None, Some(run)) if run.load_ms == 0 => {
+            Err(format!("{side} is a {} run, which measures no speed; both sides need a suite with a load", run.suite))
+        }
+        (None, Some(_)) => Ok(measured),
+    }
+}
+
+fn check_alike(before: &[&Run], after: &[&Run], seats: &[Seat]) -> Result<(), String> {
+    for seat in seats {
+        let gpus = || seat.before.iter().chain(&seat.after).map(|(_, gpu)| *gpu);
+        if let Some((old, new)) = gpus().zip(gpus().skip(1)).find(|(old, new)| other_model(old, new)) {
+            return Err(format!("the GPU models differ at {}: {} and {}", new.is.pci, model(old), model(new)));
+        }
+        let kernels = BTreeSet::from_iter(gpus().filter_map(|gpu| gpu.load_kernel));
+        if let [one, other, ..] = Vec::from_iter(kernels)[..] {
+            return Err(format!("they were loaded by different kernels: {one:?} and {other:?}").to_lowercase());
+        }
+    }
+    let has_speed = |gpu: &Gpu| gpu.figures.iter().any(|figure| noise::is_speed(figure.name));
+    let Some(old) = before.iter().flat_map(|run| &run.gpus).find(|gpu| has_speed(gpu)) else {
+        return Err("BEFORE measured no speed on any GPU; `gate-runner judge` on it says why".into());
+    };
+    // An AFTER with no GPU at all is no stranger: it has lost them.
+    match after.iter().flat_map(|run| &run.gpus).next() {
+        Some(new) if seats.iter().all(|seat| seat.before.is_empty() || seat.after.is_empty()) => {
+            Err(match other_model(old, new) {
+                true => format!("the GPU models differ: {} and {}", model(old), model(new)),
+                false => "they have no GPU in common, by UUID or by address".into(),
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// One model can have several device ids, and a new driver can give it a new name.
+fn other_model(a: &Gpu, b: &Gpu) -> bool {
+    let by_id = a.device_id.zip(b.device_id).map(|(a, b)| a == b);
+    let by_name = a.is.name.as_ref().zip(b.is.name.as_ref()).map(|(a, b)| a == b);
+    by_id.max(by_name) == Some(false)
+}
+
+fn model(gpu: &Gpu) -> String {
+    gpu.is.name.clone().unwrap_or_else(|| format!("device {:04x}", gpu.device_id.unwrap_or_default()))
+}
+
+/// A GPU that has gone can have left its address to another.
+fn tell_apart(gpus: &mut [GpuPair]) {
+    gpus.sort_by_cached_key(|gpu| (gpu.pci.clone(), gpu.after.is_none()));
+    for same in gpus.chunk_by_mut(|a, b| a.pci == b.pci) {
+        (1..).zip(same).skip(1).for_each(|(number, gpu)| gpu.pci += &format!(" #{number}"));
+    }
+}
+
+/// The runs whose figures are compared, and by what limits.
+struct Terms<'a> {
+    before: Vec<&'a Run>,
+    after: Vec<&'a Run>,
+    settings: &'a Settings,
+    size: f64,
+}
+
+impl Terms<'_> {
+    /// Whether the two sides are a fair before and after.
+    fn likeness(&self, before: &Host, after: &Host) -> Finding {
+        let (old, new) = (self.before[self.before.len() - 1], self.after[0]);
+        let loads = format!("{} s against {} s", new.load_ms as f64 / 1e3, old.load_ms as f64 / 1e3);
+        let left_out = before.runs.len() + after.runs.len() - self.before.len() - self.after.len();
+        let (status, message) = if new.load_ms < old.load_ms {
+            (Status::Unmeasured, format!("AFTER's load was shorter, {loads}, so it did not see the GPU as warm."))
+        } else if self.after.iter().any(|new| self.before.iter().any(|old| old.is_copy_of(new))) {
+            (Status::Warn, "The same run is on both sides.".into())
+        } else if new.load_ms > old.load_ms {
+            (Status::Warn, format!("AFTER's load was longer, {loads}, and a GPU slows as it warms."))
+        } else if self.after.iter().all(|new| new.started < self.before[0].started) {
+            (Status::Warn, "AFTER is older than BEFORE; are they the right way round?".into())
+        } else if left_out > 0 {
+            (Status::Warn, format!("Runs with a shorter load count only for their failures: {left_out}."))
+        } else {
+            (Status::Pass, "The runs can be compared.".into())
+        };
+        Finding::new("compare.runs", status, message, if status == Status::Unmeasured { RUN_AGAIN } else { "" })
+    }
+
+    fn counts(&self, run: &Run) -> bool {
+        self.before.iter().chain(&self.after).any(|measured| std::ptr::eq(*measured, run))
+    }
+
+    /// A weaker run beside the measured ones passes checks that it cannot see, so it counts only where it failed.
+    fn checks<'a, I: Iterator<Item = (&'a Run, &'a [Check])>>(&self, before: I, after: I) -> Vec<Finding> {
+        let before = before.filter(|(run, _)| self.counts(run));
+        let after = after.filter(|(run, checks)| self.counts(run) || checks.iter().any(|it| it.status == Status::Fail));
+        checks::changes(&Vec::from_iter(before.map(|it| it.1)), &Vec::from_iter(after.map(|it| it.1)))
+    }
+
+    fn gpu(&self, seat: &Seat) -> GpuPair {
+        let [before, after] = [&seat.before, &seat.after].map(|side| side.last().map(|(_, gpu)| gpu.is.clone()));
+        let mut findings = Vec::from_iter(self.presence(seat));
+        let mut figures = Vec::new();
+        if after.is_some() {
+            let [old, new] =
+                [&seat.before, &seat.after].map(|side| side.iter().map(|(run, gpu)| (*run, &gpu.checks[..])));
+            findings.extend(self.checks(old, new));
+            figures = self.figures(seat);
+        }
+        // That a check went unmeasured is said once, by the check, which knows why.
+        let said = |shift: &Shift| findings.iter().any(|it| it.id == shift.id && it.status == Status::Unmeasured);
+        figures.retain(|shift| shift.trend != Trend::Lost || !said(shift));
+        GpuPair {
+            pci: seat.latest().map(|gpu| gpu.is.pci.clone()).unwrap_or_default(),
+            before,
+            after,
+            findings,
+            figures,
+        }
+    }
+
+    fn presence(&self, seat: &Seat) -> Option<Finding> {
+        let saw = |run: &Run| seat.after.iter().any(|(seen, _)| std::ptr::eq(*seen, run));
+        let (status, message, action) = if seat.before.is_empty() {
+            (Status::Warn, "Only AFTER has this GPU, so its figures are compared with nothing.", "")
+        } else if self.after.iter().any(|run| run.whole_node && !saw(run)) {
+            (Status::Fail, "This GPU is gone: AFTER tested the whole node without it.", "Check its seat and its power.")
+        } else if !self.after.iter().any(|run| saw(run)) {
+            (Status::Unmeasured, "AFTER did not test this GPU.", RUN_AGAIN)
+        } else {
+            return None;
+        };
+        Some(Finding::new("compare.gpu", status, message, action))
+    }
+
+    fn figures(&self, seat: &Seat) -> Vec<Shift> {
+        let [before, after] = [&seat.before, &seat.after].map(|side| {
+            let measured = side.iter().filter(|(run, _)| self.counts(run));
+            Vec::from_iter(measured.flat_map(|(_, gpu)| &gpu.figures))
+        });
+        let was = |status, id: Option<&str>| {
+            let mut checks = seat.before.iter().flat_map(|(_, gpu)| &gpu.checks);
+            checks.any(|check| check.status == status && id.is_none_or(|id| id == check.id))
+        };
+        let sittings = [&self.before, &self.after].map(|runs| noise::sittings(runs));
+        let mut seen = BTreeSet::new();
+        let compare = |like: &&Measurement| {
+            let [before, after] =
+                [&before, &after].map(|all| Vec::from_iter(all.iter().copied().filter(|it| it.name == like.name)));
+            let lowered = self.settings.checks_off.iter().chain(&self.settings.checks_warn).any(|id| id == like.name);
+            let gates = !lowered && !noise::is_only_a_sign(like.name);
+            let mut shift = shift::of(like, &before, &after, shift::Rule { size: self.size, gates, sittings });
+            // A GPU that was broken had no figure to keep up with, but one that was only busy had.
+            if shift.trend == Trend::New && was(Status::Unmeasured, Some(like.name)) && !was(Status::Fail, None) {
+                shift.status = Status::Unmeasured;
+            }
+            if lowered {
+                shift.status = shift.status.min(Status::Warn);
+            }
+            shift
+        };
+        before.iter().chain(&after).filter(|figure| seen.insert(figure.name)).map(compare).collect()
+    }
+}

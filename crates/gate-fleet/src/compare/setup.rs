@@ -1,0 +1,98 @@
+//! What changed in a node's set-up.
+
+use std::collections::BTreeSet;
+
+use gate_evidence::Evidence;
+use gate_judge::Status;
+
+use super::{Difference, Finding, seats::Seat, side::Run};
+
+const RIVALS: &str = "other processes";
+const NONE: &str = "none";
+
+/// The node's own facts, and those of the run that bear on its figures.
+pub(super) fn facts(evidence: &Evidence) -> Vec<(&'static str, String)> {
+    let gpus = evidence.selected.iter().filter_map(|pci| evidence.gpus.get(pci));
+    let processes = gpus
+        .flat_map(|gpu| gpu.before.iter().filter_map(|state| state.processes.value()).flatten().chain(&gpu.visitors));
+    let rivals = listed(processes.filter(|it| !it.graphics_only).map(|it| it.name.as_deref().unwrap_or("unnamed")));
+    let mut facts = Vec::from_iter(evidence.plan.host.as_ref().map(|host| ("host", host.trim().to_lowercase())));
+    facts.extend(gate_judge::setup(evidence));
+    facts.extend([
+        (RIVALS, rivals.unwrap_or_else(|| NONE.into())),
+        ("load", format!("{} s", evidence.plan.load_ms as f64 / 1e3)),
+        ("gate-runner", evidence.plan.version.clone()),
+    ]);
+    facts
+}
+
+fn listed<'a>(values: impl Iterator<Item = &'a str>) -> Option<String> {
+    let values = Vec::from_iter(BTreeSet::from_iter(values));
+    (!values.is_empty()).then(|| values.join(", "))
+}
+
+fn values<'a>(runs: &'a [&Run], name: &'a str) -> impl Iterator<Item = &'a str> {
+    runs.iter().flat_map(|run| &run.setup).filter(move |fact| fact.0 == name).map(|fact| &*fact.1)
+}
+
+fn names(before: &[&Run], after: &[&Run]) -> Vec<&'static str> {
+    let mut seen = BTreeSet::new();
+    let all = before.iter().chain(after).flat_map(|run| &run.setup);
+    all.map(|fact| fact.0).filter(|name| seen.insert(*name)).collect()
+}
+
+/// Each fact that differs, and each GPU that has been replaced or moved.
+pub(super) fn changes(before: &[&Run], after: &[&Run], seats: &[Seat]) -> Vec<Difference> {
+    let of_fact = |name: &str| Difference {
+        what: name.into(),
+        before: listed(values(before, name)),
+        after: listed(values(after, name)),
+    };
+    let mut changes: Vec<_> = names(before, after).into_iter().map(of_fact).collect();
+    let pairs = || seats.iter().filter_map(|seat| Some((&seat.before.last()?.1.is, &seat.after.last()?.1.is)));
+    for (old, new) in pairs().filter(|(old, new)| old.uuid.is_some() && new.uuid.is_some()) {
+        changes.push(Difference {
+            what: format!("GPU {}", new.pci),
+            before: old.uuid.clone(),
+            after: new.uuid.clone(),
+        });
+    }
+    let moved = || pairs().filter(|(old, new)| old.uuid == new.uuid && old.pci != new.pci);
+    let addresses = |addresses: Vec<&str>| Some(addresses.join(", "));
+    changes.push(Difference {
+        what: "GPU addresses".into(),
+        before: addresses(moved().map(|(old, _)| &*old.pci).collect()),
+        after: addresses(moved().map(|(_, new)| &*new.pci).collect()),
+    });
+    changes.retain(|change| change.before != change.after);
+    changes
+}
+
+/// Whether a difference in the figures can be laid to one cause.
+pub(super) fn findings(changes: &[Difference], before: &[&Run], after: &[&Run]) -> Vec<Finding> {
+    // What only one side could read, as the BIOS without root, is not known to have changed.
+    let known: Vec<_> =
+        changes.iter().filter(|it| it.before.is_some() && it.after.is_some()).map(|it| &*it.what).collect();
+    let mut findings = vec![match known[..] {
+        [] => Finding::new("compare.setup", Status::Pass, "Nothing is known to have changed in the set-up.", ""),
+        [one] => Finding::new("compare.setup", Status::Pass, format!("One thing changed in the set-up: {one}."), ""),
+        _ => Finding::new(
+            "compare.setup",
+            Status::Warn,
+            format!("More than one thing changed ({}), so a difference cannot be laid to any one.", known.join(", ")),
+            "Change one thing at a time.",
+        ),
+    }];
+    let mixed = |runs: &[&Run], name: &str| BTreeSet::from_iter(values(runs, name)).len() > 1;
+    let mut unsettled = names(before, after);
+    unsettled.retain(|name| mixed(before, name) || mixed(after, name));
+    if !unsettled.is_empty() {
+        let message = format!("The runs of one side differ among themselves in: {}.", unsettled.join(", "));
+        findings.push(Finding::new("compare.mixed", Status::Warn, message, "Keep each set-up in a folder of its own."));
+    }
+    if let Some(rivals) = listed(values(before, RIVALS).filter(|&rivals| rivals != NONE)) {
+        let message = format!("BEFORE was measured beside {rivals}, so its figures may be low and hide a regression.");
+        findings.push(Finding::new("compare.shared", Status::Warn, message, "Take BEFORE on an idle GPU."));
+    }
+    findings
+}

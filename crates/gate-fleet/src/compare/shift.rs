@@ -1,0 +1,106 @@
+//! Sets one figure's two distributions side by side.
+
+use gate_judge::{Better, Measurement, Status};
+
+use super::{Readings, Shift, Trend, noise};
+use crate::stats::{median, round};
+
+/// Samples kept of one run, and of one side. A soak has thousands, and a fleet thousands of GPUs.
+const MOST_SAMPLES: usize = 101;
+
+/// The samples in rising order, and of too many, evenly spaced ones from the lowest to the highest.
+pub(super) fn thinned(samples: &[f64]) -> Vec<f64> {
+    let mut sorted = samples.to_vec();
+    sorted.sort_unstable_by(f64::total_cmp);
+    match sorted.len() {
+        ..=MOST_SAMPLES => sorted,
+        count => (0..MOST_SAMPLES).map(|at| sorted[at * (count - 1) / (MOST_SAMPLES - 1)]).collect(),
+    }
+}
+
+fn readings(runs: &[&Measurement]) -> Option<Readings> {
+    let figure = median(runs.iter().map(|run| run.value))?;
+    let mut samples = thinned(&Vec::from_iter(runs.iter().flat_map(|run| &run.samples).copied()));
+    samples.iter_mut().for_each(|sample| *sample = round(*sample));
+    let from_worst = (samples.len() / 10).max(1).min(samples.len().saturating_sub(1));
+    let tail = match runs[0].better {
+        Better::Higher => samples.get(from_worst),
+        Better::Lower => samples.iter().nth_back(from_worst),
+    };
+    Some(Readings {
+        runs: runs.len(),
+        figure: round(figure),
+        median: round(median(samples.iter().copied()).unwrap_or(figure)),
+        tail: tail.copied().unwrap_or(round(figure)),
+        samples,
+    })
+}
+
+/// One statistic's move, and how far it may go. `worse` and `noise` are logarithms of a ratio.
+struct Move {
+    statistic: &'static str,
+    from: f64,
+    to: f64,
+    worse: f64,
+    noise: f64,
+}
+
+/// What a figure is held to.
+#[derive(Clone, Copy)]
+pub(super) struct Rule {
+    /// The stated size, in percent.
+    pub size: f64,
+    /// Whether a loss beyond it is a regression.
+    pub gates: bool,
+    /// On how many occasions each side was measured.
+    pub sittings: [usize; 2],
+}
+
+/// Compares the runs that gave this figure.
+pub(super) fn of(like: &Measurement, before: &[&Measurement], after: &[&Measurement], rule: Rule) -> Shift {
+    let Rule { size, gates, sittings } = rule;
+    let blank = |trend, status| Shift {
+        id: like.name,
+        unit: like.unit,
+        trend,
+        status,
+        before: readings(before),
+        after: readings(after),
+        statistic: Readings::STATISTICS[0],
+        change_percent: None,
+        noise_percent: None,
+        bound: None,
+    };
+    let shift = blank(Trend::Steady, Status::Pass);
+    let (earlier, later) = match (&shift.before, &shift.after) {
+        (Some(earlier), Some(later)) => (earlier, later),
+        (Some(_), None) => return blank(Trend::Lost, Status::Unmeasured),
+        (None, _) => return blank(Trend::New, Status::Skipped),
+    };
+    let loss_sign = if like.better == Better::Higher { -1.0 } else { 1.0 };
+    let moves = Readings::STATISTICS.map(|statistic| {
+        // A reading of zero is a very large change, and not one that cannot be told.
+        let [from, to] = [earlier, later].map(|side| side.get(statistic).max(1e-6));
+        Move { statistic, from, to, worse: loss_sign * (to / from).ln(), noise: noise::of(before, sittings, statistic) }
+    });
+    let beyond = |it: &&Move| it.worse.abs() > it.noise && (it.to - it.from).abs() > it.from * size / 100.0;
+    let worsened = moves.iter().filter(beyond).find(|it| it.worse > 0.0);
+    let (trend, status) = match (worsened, beyond(&&moves[0])) {
+        (Some(_), _) if gates => (Trend::Regressed, Status::Fail),
+        (Some(_), _) => (Trend::Moved, Status::Warn),
+        (None, true) if gates => (Trend::Improved, Status::Pass),
+        (None, true) => (Trend::Moved, Status::Pass),
+        (None, false) => (Trend::Steady, Status::Pass),
+    };
+    let Move { statistic, from, to, noise, .. } = *worsened.unwrap_or(&moves[0]);
+    let noise_percent = 100.0 * (loss_sign * noise).exp_m1().abs();
+    Shift {
+        trend,
+        status,
+        statistic,
+        change_percent: Some(round(100.0 * (to / from - 1.0))),
+        noise_percent: Some(round(noise_percent)),
+        bound: Some(round(from * (1.0 + loss_sign * noise_percent.max(size) / 100.0))),
+        ..shift
+    }
+}

@@ -1,0 +1,6 @@
+//! Tells a comparison of two sets of runs.
+
+pub mod html;
+pub mod junit;
+pub mod terminal;
+mod words;
