@@ -10,7 +10,7 @@ use crate::{commands::Command, console, exit};
 /// The acceptance test that a GPU node passes before it joins a cluster
 #[derive(Debug, Parser)]
 #[command(name = "gate-runner", version, after_help = exit::HELP, max_term_width = 100)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Log each step to standard error; twice for more

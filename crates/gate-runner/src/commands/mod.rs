@@ -6,6 +6,7 @@ mod fleet;
 mod hold;
 mod init;
 mod judge;
+mod manual;
 mod run;
 mod scan_log;
 mod triage;
@@ -36,6 +37,8 @@ pub enum Command {
     #[command(hide = true)]
     FleetNode(fleet::node::Args),
     #[command(hide = true)]
+    Manual(manual::Args),
+    #[command(hide = true)]
     Worker,
 }
 
@@ -52,6 +55,7 @@ impl Command {
             Self::Fleet(args) => fleet::run(args),
             Self::Hold(args) => hold::run(args),
             Self::FleetNode(args) => fleet::node::run(args),
+            Self::Manual(args) => manual::run(args),
             Self::Worker => crate::worker::serve(),
         }
     }

@@ -1,6 +1,7 @@
 //! The real binary's command line, streams and output folder. A saved kernel log is the smallest thing to judge.
 
 mod folder;
+mod manual;
 mod reference;
 mod streams;
 
