@@ -1,6 +1,9 @@
 //! Evidence survives a file, and what a file has lost is never hidden.
 
-use gate_evidence::{Data, Evidence, Plan, ReadError, Reading, Sample, Samples, Stage, State, Why, Writer, read};
+use gate_evidence::{
+    Data, Evidence, Plan, ReadError, Reading, Record, Sample, Samples, Stage, State, Why, Writer, read,
+};
+use serde_json::Value;
 
 fn run() -> (Evidence, Vec<String>) {
     let gpu = "0000:17:00.0".parse().ok();
@@ -72,4 +75,29 @@ fn what_is_not_one_run_of_a_known_format_is_refused() {
     assert!(matches!(read(text.split_once('\n').unwrap().1.as_bytes()), Err(ReadError::NoPlan(_))));
     assert!(matches!(read(&b"\n"[..]), Err(ReadError::Empty)));
     assert!(matches!(read(vec![b'{'; 17 << 20].as_slice()), Err(ReadError::LongLine(1))));
+}
+
+/// Whether `now` holds all that `stored` does. It may hold more, since a later release can add fields.
+fn keeps(stored: &Value, now: &Value) -> bool {
+    match (stored, now) {
+        (Value::Object(stored), Value::Object(now)) => {
+            stored.iter().all(|(key, value)| keeps(value, now.get(key).unwrap_or(&Value::Null)))
+        }
+        (Value::Array(stored), Value::Array(now)) => {
+            stored.len() == now.len() && stored.iter().zip(now).all(|(stored, now)| keeps(stored, now))
+        }
+        _ => stored == now,
+    }
+}
+
+/// `format-1.jsonl` is a real run, and stands for every file that users have stored. Never edit it.
+#[test]
+fn a_file_of_format_1_opens_whole() {
+    let text = include_str!("format-1.jsonl");
+    let evidence = read(text.as_bytes()).unwrap();
+    assert_eq!((evidence.finished, evidence.damage), (true, None));
+    for line in text.lines() {
+        let record: Record = serde_json::from_str(line).unwrap();
+        assert!(keeps(&serde_json::from_str(line).unwrap(), &serde_json::to_value(record).unwrap()), "{line}");
+    }
 }

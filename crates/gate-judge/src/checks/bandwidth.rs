@@ -16,6 +16,10 @@ use crate::{
 const REMEDY: &str = "If the link is narrow or slow, reseat the GPU. If it is whole, look for another process, then at \
                       the host's NUMA, IOMMU and memory settings.";
 
+/// The usual floors, as shares of the line rate. A guest cannot see or choose what shares its host's memory and links.
+const BARE_METAL_PERCENT: f64 = 70.0;
+const GUEST_PERCENT: f64 = 55.0;
+
 pub(super) static ROWS: &[Row] = &[
     Row {
         id: "bandwidth.h2d",
@@ -143,7 +147,9 @@ fn floor(gpu: Gpu, direction: Direction) -> Result<Limit, Gap> {
         None if link::is_c2c(gpu) => Limit::key(limits.min_c2c, "bandwidth.min_c2c_gb_s"),
         None => {
             let (generation, lanes) = link::expected_for_copies(gpu)?;
-            Limit::key(line_rate(generation, lanes), "bandwidth.min_percent").percent(limits.min_copy_percent)
+            let usual = if link::is_guest(gpu) { GUEST_PERCENT } else { BARE_METAL_PERCENT };
+            Limit::key(line_rate(generation, lanes), "bandwidth.min_percent")
+                .percent(limits.min_copy_percent.unwrap_or(usual))
         }
     })
 }

@@ -44,7 +44,7 @@ keys! {
     generation: Option<u32> = "pcie.generation", Kind::Whole(1, 7, "Gen");
     width: Option<u32> = "pcie.width", Kind::Lanes;
     max_pcie_errors: f64 = "pcie.max_errors_per_minute", COUNT;
-    min_copy_percent: f64 = "bandwidth.min_percent", PERCENT;
+    min_copy_percent: Option<f64> = "bandwidth.min_percent", PERCENT;
     min_h2d: Option<f64> = "bandwidth.min_h2d_gb_s", GB_S;
     min_d2h: Option<f64> = "bandwidth.min_d2h_gb_s", GB_S;
     min_c2c: f64 = "bandwidth.min_c2c_gb_s", GB_S;

@@ -170,9 +170,9 @@ fn each_hop_is_judged_by_what_it_could_do() {
     );
 
     let old_switch = uplink(link(4, 16), link(4, 16));
-    assert_eq!((old_switch.status("pcie.path"), old_switch.check("bandwidth.h2d").limit), (Warn, Some(17.3)));
+    assert_eq!((old_switch.status("pcie.path"), old_switch.check("bandwidth.h2d").limit), (Warn, Some(22.1)));
     assert_eq!(old_switch.under("pcie.generation = 5", "pcie.path").status, Fail);
-    assert_eq!(old_switch.under("pcie.generation = 5", "bandwidth.h2d").limit, Some(34.7));
+    assert_eq!(old_switch.under("pcie.generation = 5", "bandwidth.h2d").limit, Some(44.1));
 
     let idle = |evidence: Evidence| evidence.bus(|it| it.path[2].link.generation = Some(1)).status("pcie.path");
     assert_eq!([idle(hgx()), idle(passive(Node::hgx_h100()))], [Pass, Pass]);
@@ -217,6 +217,8 @@ fn the_copy_floor_follows_the_expected_link() {
     };
     assert_eq!([1, 2, 3, 4, 5, 6, 7].map(floor), [4.0, 8.0, 15.8, 31.5, 63.0, 126.0, 252.0].map(Some));
     assert_eq!([34_659, 34_658].map(|rate| h200().copies(Company::Alone, rate).status("bandwidth.h2d")), [Pass, Fail]);
+    let bare_metal = |rate| hgx().copies(Company::Alone, rate).status("bandwidth.h2d");
+    assert_eq!([44_111, 44_110].map(bare_metal), [Pass, Fail]);
     let limits = "bandwidth = { min_h2d_gb_s = 48, min_d2h_gb_s = 48.001 }";
     let at_48 = h200().copies(Company::Alone, 48_000);
     assert_eq!(["bandwidth.h2d", "bandwidth.d2h"].map(|id| at_48.under(limits, id).status), [Pass, Fail]);

@@ -8,5 +8,6 @@ mod log;
 mod node;
 mod nvlink;
 mod properties;
+mod recordings;
 mod rules;
 mod support;

@@ -240,7 +240,7 @@ fn measurements_are_the_figures_that_the_checks_judged() {
 fn explain_gives_the_limit_and_the_remedy_within_80_columns() {
     let text = explain("Bandwidth.H2D").unwrap();
     assert!(
-        text.contains("bandwidth.min_percent = 55")
+        text.contains("bandwidth.min_c2c_gb_s = 100")
             && text.contains("min_h2d_gb_s (unset")
             && text.contains("What to do")
     );
