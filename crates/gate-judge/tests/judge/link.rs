@@ -274,7 +274,7 @@ fn copies_in_company_are_judged_against_what_is_shared() {
 #[test]
 fn slow_small_copies_only_warn() {
     let latency = |ns| h200().gpu(|it| it.curves[1].ns[0] = ns);
-    assert_eq!([60_000, 60_001].map(|ns| latency(ns).status("bandwidth.latency")), [Pass, Warn]);
+    assert_eq!([30_000, 30_001].map(|ns| latency(ns).status("bandwidth.latency")), [Pass, Warn]);
     let knee = |limit| h200().under(&format!("bandwidth.max_knee_mib = {limit}"), "bandwidth.curve").status;
     assert_eq!([1.0, 0.99].map(knee), [Pass, Warn]);
     assert_eq!(h200().gpu(|it| it.curves.clear()).verdict(), Accepted);
