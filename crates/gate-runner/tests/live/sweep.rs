@@ -3,7 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
+    fs, iter,
     os::unix::fs::symlink,
     panic::{self, AssertUnwindSafe},
     sync::Mutex,
@@ -149,14 +149,17 @@ fn try_fault(setting: &Setting, call: &str, fault: &str) -> i32 {
 fn every_entry_point_fails_in_every_way() {
     let settings = settings();
     let calls: Vec<_> = settings.iter().flat_map(|it| it.calls.iter().map(move |call| (it, call.as_str()))).collect();
-    let cases = Mutex::new(calls.iter().flat_map(|&(setting, call)| FAULTS.map(|fault| (setting, call, fault))));
+    // One call's cases run in turn: with no UUID the gate locks a GPU by its address, which all rigs share.
+    let untried = Mutex::new(calls.iter().copied());
     let results = Mutex::new(BTreeMap::new());
-    let next = || cases.lock().unwrap().next();
+    let next = || untried.lock().unwrap().next();
     thread::scope(|scope| {
         // Most of a case is waiting.
         for _ in 0..thread::available_parallelism().unwrap().get().min(8) * 2 {
             scope.spawn(|| {
-                while let Some((setting, call, fault)) = next() {
+                for (setting, call, fault) in
+                    iter::from_fn(next).flat_map(|(it, call)| FAULTS.map(|fault| (it, call, fault)))
+                {
                     let code = panic::catch_unwind(AssertUnwindSafe(|| try_fault(setting, call, fault))).ok();
                     results.lock().unwrap().insert((call, fault), code);
                 }
