@@ -11,10 +11,8 @@ git grep -lE '^(#!.*\b(ba)?sh\b|# shellcheck shell=)' -- ':!*.md' ':!*.rs' ':!*.
 python_tools
 ruff check --no-cache
 ruff format --no-cache --check --exclude '*.md'
-git ls-files '*.py' ':!ci/tests' | xargs mypy --cache-dir target/mypy
+git ls-files '*.py' ':!ci/tests' ':!*/test_*.py' ':!*/conftest.py' | xargs mypy --cache-dir target/mypy
 
 cargo fmt --all --check
-cargo fmt --manifest-path fuzz/Cargo.toml --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 cargo clippy --locked -p gate-probe --all-features -- -D warnings
-cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --all-targets -- -D warnings

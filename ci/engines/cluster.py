@@ -22,9 +22,7 @@ class Ssh:
         known = write(LAB / "known_hosts", f"* {key.with_suffix('.pub').read_text()}")
         client = f"IdentityFile {key}\nUserKnownHostsFile {known}\nKexAlgorithms curve25519-sha256\n"
         write(Path("/etc/ssh/ssh_config"), client)
-        variables = " ".join(
-            f"{name}={value}" for name, value in (DRIVER | {"HOME": LAB}).items()
-        )
+        variables = " ".join(f"{name}={value}" for name, value in (DRIVER | {"HOME": LAB}).items())
         server = f"HostKey {key}\nAuthorizedKeysFile {key}.pub\nSetEnv {variables}\nPidFile none\n"
         write(Path("/etc/ssh/sshd_config"), server + "Subsystem sftp internal-sftp\n")
         self.daemons: dict[str, subprocess.Popen[bytes]] = {}
@@ -45,9 +43,7 @@ class Slurm:
         write(SLURM / "gres.conf", f"Name=gpu File={SLURM}/nvidia[0-1]\n")
         for minor in range(2):
             (SLURM / f"nvidia{minor}").symlink_to(["/dev/null", "/dev/zero"][minor])
-        exports = "".join(
-            f"echo export {name}={value}\n" for name, value in DRIVER.items()
-        )
+        exports = "".join(f"echo export {name}={value}\n" for name, value in DRIVER.items())
         write(
             SLURM / "task-prolog",
             f"#!/bin/sh\n{exports}echo print Welcome to the lab\n",
@@ -65,9 +61,7 @@ class Slurm:
     @staticmethod
     def start_munge() -> subprocess.Popen[bytes]:
         key = write(SLURM / "munge.key", os.urandom(32).hex(), 0o600)
-        files = [
-            f"--{kind}-file={SLURM}/munge.{kind}" for kind in ["pid", "seed", "log"]
-        ]
+        files = [f"--{kind}-file={SLURM}/munge.{kind}" for kind in ["pid", "seed", "log"]]
         daemon = start(
             "munged",
             "munged",
@@ -109,16 +103,10 @@ class Slurm:
 
     def install_scripts(self) -> None:
         """Adds deploy/slurm/slurm.conf, as an administrator would."""
-        self.configure(
-            (DEPLOY / "slurm/slurm.conf")
-            .read_text()
-            .replace("/opt/gate-runner", str(DEPLOY))
-        )
+        self.configure((DEPLOY / "slurm/slurm.conf").read_text().replace("/opt/gate-runner", str(DEPLOY)))
 
     def start(self, node: str) -> None:
-        self.daemons[node] = start(
-            f"slurmd-{node}", *on(node), "slurmd", "-D", "-N", node
-        )
+        self.daemons[node] = start(f"slurmd-{node}", *on(node), "slurmd", "-D", "-N", node)
 
     def restart(self, node: str) -> None:
         """slurmd reads its configuration and runs the health check before it registers, and logs its uptime as it does."""
@@ -126,25 +114,18 @@ class Slurm:
         log = LAB / "logs" / f"slurmd-{node}"
         registered = log.read_text().count("Uptime=")
         self.start(node)
-        wait_for(
-            f"slurmd on {node}", lambda: log.read_text().count("Uptime=") > registered
-        )
+        wait_for(f"slurmd on {node}", lambda: log.read_text().count("Uptime=") > registered)
 
     def states(self) -> dict[str, str]:
         return dict(
-            line.split()
-            for line in run(
-                "sinfo", "-hN", "-O", "NodeList:20,StateComplete:"
-            ).stdout.splitlines()
+            line.split() for line in run("sinfo", "-hN", "-O", "NodeList:20,StateComplete:").stdout.splitlines()
         )
 
     def reason(self, node: str) -> str:
         return run("sinfo", "-h", "-n", node, "-o", "%E").stdout.strip()
 
     def jobs(self) -> list[str]:
-        return run(
-            "squeue", "-h", "--states=pending,configuring,running", "-o", "%j %N"
-        ).stdout.splitlines()
+        return run("squeue", "-h", "--states=pending,configuring,running", "-o", "%j %N").stdout.splitlines()
 
     def occupy(self, node: str) -> None:
         """Allocates one of the node's CPUs to a job that has no process."""

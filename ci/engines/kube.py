@@ -78,12 +78,8 @@ class Kube:
         }
         return write(KUBE / f"{name}.config", json.dumps(config))
 
-    def ctl(
-        self, *arguments: object, check: bool = True, **options: object
-    ) -> subprocess.CompletedProcess[str]:
-        return run(
-            "kubectl", f"--kubeconfig={self.admin}", *arguments, check=check, **options
-        )
+    def ctl(self, *arguments: object, check: bool = True, **options: object) -> subprocess.CompletedProcess[str]:
+        return run("kubectl", f"--kubeconfig={self.admin}", *arguments, check=check, **options)
 
     def get(self, *what: str) -> Any:
         return json.loads(self.ctl("get", *what, "-o", "json").stdout)
@@ -100,32 +96,19 @@ class Kube:
     def config_of(self, account: str, pod: str | None = None) -> Path:
         """Credentials of a service account, bound to a pod as those that a kubelet mounts are."""
         bound = ["--bound-object-kind=Pod", f"--bound-object-name={pod}"] if pod else []
-        return self.config(
-            pod or account, self.ctl("create", "token", account, *bound).stdout.strip()
-        )
+        return self.config(pod or account, self.ctl("create", "token", account, *bound).stdout.strip())
 
-    def start_container(
-        self, spec: Any, config: Path, node: str | None = None
-    ) -> subprocess.Popen[str]:
+    def start_container(self, spec: Any, config: Path, node: str | None = None) -> subprocess.Popen[str]:
         """Starts the container's own command with its own environment, and the lab's paths for the image's."""
         [container] = spec["containers"]
         data = self.get("configmap", "gate-runner")["data"]
         lab_settings = Path("/etc/default/gate-runner").read_text()
-        settings = write(
-            KUBE / f"{config.stem}.settings", data["settings"] + lab_settings
-        )
-        environment = os.environ | {
-            variable["name"]: variable["value"] for variable in container["env"]
-        }
+        settings = write(KUBE / f"{config.stem}.settings", data["settings"] + lab_settings)
+        environment = os.environ | {variable["name"]: variable["value"] for variable in container["env"]}
         environment |= {"KUBECONFIG": str(config), "GATE_SETTINGS": str(settings)}
-        command = [
-            word.replace("/opt/gate-runner", str(lab.DEPLOY))
-            for word in container["command"]
-        ]
+        command = [word.replace("/opt/gate-runner", str(lab.DEPLOY)) for word in container["command"]]
         place = lab.on(node) if node else []
-        return subprocess.Popen(
-            place + command, env=environment, stdout=subprocess.PIPE, text=True
-        )
+        return subprocess.Popen(place + command, env=environment, stdout=subprocess.PIPE, text=True)
 
     def run_pods(self) -> None:
         """Runs each test pod that the scheduler has placed."""
@@ -150,9 +133,7 @@ class Kube:
                 "state": state,
             }
             phase = "Failed" if container.returncode else "Succeeded"
-            patch = json.dumps(
-                {"status": {"phase": phase, "containerStatuses": [status]}}
-            )
+            patch = json.dumps({"status": {"phase": phase, "containerStatuses": [status]}})
             self.ctl(
                 "patch",
                 "pod",
@@ -165,12 +146,8 @@ class Kube:
 
     def cron_job(self, name: str) -> dict[str, str]:
         """Runs a CronJob's container to its end, and gives what it said of each node."""
-        spec = self.get("cronjob", name)["spec"]["jobTemplate"]["spec"]["template"][
-            "spec"
-        ]
-        dispatch = self.start_container(
-            spec, self.config_of(spec["serviceAccountName"])
-        )
+        spec = self.get("cronjob", name)["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+        dispatch = self.start_container(spec, self.config_of(spec["serviceAccountName"]))
         deadline = time.monotonic() + 200
         while dispatch.poll() is None:
             assert time.monotonic() < deadline

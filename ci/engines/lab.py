@@ -29,9 +29,7 @@ XID = {"log": ["NVRM: Xid (PCI:0000:17:00): 79, pid=0, GPU has fallen off the bu
 IN_USE = {"gpu": {"1": {"processes": [{"pid": 4242, "name": "train.py"}]}}}
 
 
-def run(
-    *command: object, check: bool = True, **options: object
-) -> subprocess.CompletedProcess[str]:
+def run(*command: object, check: bool = True, **options: object) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end."""
     words = [str(word) for word in command]
     streams = {} if "input" in options else {"stdin": subprocess.DEVNULL}
@@ -44,9 +42,7 @@ def run(
         **streams,
         **options,
     )
-    assert not check or done.returncode == 0, (
-        f"{words} gave {done.returncode}:\n{done.stdout}{done.stderr}"
-    )
+    assert not check or done.returncode == 0, f"{words} gave {done.returncode}:\n{done.stdout}{done.stderr}"
     return done
 
 
@@ -140,9 +136,7 @@ def settings(**more: object) -> None:
 
 def isolate() -> None:
     """Makes the lab. It covers folders of the machine, so it refuses to run outside the namespaces."""
-    assert os.environ.get("GATE_LAB") == "isolated" and os.getppid() == 1, (
-        "run these tests with ci/engines.sh"
-    )
+    assert os.environ.get("GATE_LAB") == "isolated" and os.getppid() == 1, "run these tests with ci/engines.sh"
     for covered in ["/run", "/etc/default", "/etc/ssh"]:
         run("mount", "-t", "tmpfs", "-o", "mode=755", "lab", covered)
     for made in [LAB / "logs", GATE.parent, Path(HERE), Path("/run/sshd")]:
@@ -176,9 +170,7 @@ def isolate() -> None:
         "ip",
         "-batch",
         "-",
-        input="\n".join(
-            links + [f"address add {ip}/24 dev lab" for ip, _ in hosts[1:]]
-        ),
+        input="\n".join(links + [f"address add {ip}/24 dev lab" for ip, _ in hosts[1:]]),
     )
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]

@@ -32,12 +32,8 @@ def kube(control_plane):
 
 
 def join(kube, node, hold="new", gpus=2):
-    taints = [THEIRS] + (
-        [{"key": KEY, "value": hold, "effect": "NoSchedule"}] if hold else []
-    )
-    room = {"cpu": "4", "memory": "8Gi", "pods": "10"} | (
-        {"nvidia.com/gpu": str(gpus)} if gpus else {}
-    )
+    taints = [THEIRS] + ([{"key": KEY, "value": hold, "effect": "NoSchedule"}] if hold else [])
+    room = {"cpu": "4", "memory": "8Gi", "pods": "10"} | ({"nvidia.com/gpu": str(gpus)} if gpus else {})
     labels = {"nvidia.com/gpu.present": "true"}
     kube.create(
         "Node",
@@ -86,9 +82,7 @@ def test_a_new_node_keeps_its_taint_until_it_is_accepted(kube):
         "r12n04": "waiting for its GPUs to be advertised",
     }
     assert holds(kube) == {"r12n02": "rejected", "r12n03": "new", "r12n04": "new"}
-    assert kube.get("node", "r12n02")["metadata"]["annotations"][KEY].startswith(
-        "gate:gpu1 compute.results"
-    )
+    assert kube.get("node", "r12n02")["metadata"]["annotations"][KEY].startswith("gate:gpu1 compute.results")
     assert kube.get("pods")["items"] == []
 
 
@@ -119,9 +113,7 @@ def test_each_account_may_do_its_own_work_and_no_more(kube):
     tester, dispatch = kube.config_of("test-node", "tester"), kube.config_of("dispatch")
 
     def refusal(config, command):
-        done = lab.run(
-            "kubectl", f"--kubeconfig={config}", *command.split(), check=False
-        )
+        done = lab.run("kubectl", f"--kubeconfig={config}", *command.split(), check=False)
         assert done.returncode != 0, command
         return done.stderr
 

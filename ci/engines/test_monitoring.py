@@ -12,9 +12,7 @@ NODE = "r12n01"
 
 
 def check(suite):
-    return lab.run(
-        *lab.on(NODE), lab.DEPLOY / "systemd/check", suite, check=False
-    ).returncode
+    return lab.run(*lab.on(NODE), lab.DEPLOY / "systemd/check", suite, check=False).returncode
 
 
 def test_systemd_finds_nothing_wrong_with_the_units(tmp_path):
@@ -63,16 +61,12 @@ def test_a_rejection_fires_in_a_real_prometheus_until_a_run_as_strong_accepts(tm
     ]
     daemons = [
         lab.start("node-exporter", "prometheus-node-exporter", *exporter),
-        lab.start(
-            "prometheus", "prometheus", *server, "--web.listen-address=127.0.0.1:9090"
-        ),
+        lab.start("prometheus", "prometheus", *server, "--web.listen-address=127.0.0.1:9090"),
     ]
 
     def query(expression):
         body = urllib.parse.urlencode({"query": expression}).encode()
-        with urllib.request.urlopen(
-            "http://127.0.0.1:9090/api/v1/query", body
-        ) as answer:
+        with urllib.request.urlopen("http://127.0.0.1:9090/api/v1/query", body) as answer:
             return [series["metric"] for series in json.load(answer)["data"]["result"]]
 
     lab.build(NODE, lab.WRONG_ANSWERS)
@@ -84,9 +78,7 @@ def test_a_rejection_fires_in_a_real_prometheus_until_a_run_as_strong_accepts(tm
         lab.run("promtool", "check", "metrics", input=file.read_text())
     lab.wait_for(
         "the alert",
-        lambda: query(
-            'ALERTS{alertname="GateNodeRejected", reason="gate:gpu1 compute.results"}'
-        ),
+        lambda: query('ALERTS{alertname="GateNodeRejected", reason="gate:gpu1 compute.results"}'),
     )
     lab.wait_for(
         "the pending alert",
@@ -103,13 +95,9 @@ def test_a_rejection_fires_in_a_real_prometheus_until_a_run_as_strong_accepts(tm
 
 
 def test_the_plugin_of_node_problem_detector():
-    monitor = json.loads(
-        (lab.DEPLOY / "kubernetes/node-problem-detector/monitor.json").read_text()
-    )
+    monitor = json.loads((lab.DEPLOY / "kubernetes/node-problem-detector/monitor.json").read_text())
     [rule] = monitor["rules"]
-    assert rule["condition"] in [
-        condition["type"] for condition in monitor["conditions"]
-    ]
+    assert rule["condition"] in [condition["type"] for condition in monitor["conditions"]]
     state = lab.folder(NODE) / "var"
 
     def plugin():
@@ -118,11 +106,7 @@ def test_the_plugin_of_node_problem_detector():
             state,
             check=False,
         )
-        assert (
-            0
-            < len(done.stdout.encode())
-            <= monitor["pluginConfig"]["max_output_length"]
-        )
+        assert 0 < len(done.stdout.encode()) <= monitor["pluginConfig"]["max_output_length"]
         return done.returncode, done.stdout
 
     assert plugin()[0] == 2

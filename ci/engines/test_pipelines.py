@@ -46,9 +46,7 @@ def run_step(script, workspace):
         "NODES": "r12n[01]",
         "PATH": f"{workspace}/bin:{os.environ['PATH']}",
     }
-    return lab.run(
-        "sh", "-ec", script, cwd=workspace, env=environment, check=False
-    ).returncode
+    return lab.run("sh", "-ec", script, cwd=workspace, env=environment, check=False).returncode
 
 
 def test_the_play_fetches_every_report_and_fails_only_the_rejected_node(ssh, tmp_path):
@@ -78,23 +76,13 @@ def test_the_play_fetches_every_report_and_fails_only_the_rejected_node(ssh, tmp
     ]
     done = lab.run(*play, env=environment, check=False)
     print(done.stdout, done.stderr)
-    recap = {
-        line.split()[0]: line
-        for line in done.stdout.partition("PLAY RECAP")[2].splitlines()[1:]
-        if line
-    }
+    recap = {line.split()[0]: line for line in done.stdout.partition("PLAY RECAP")[2].splitlines()[1:] if line}
     assert "failed=0" in recap["r12n01"] and "failed=1" in recap["r12n02"]
-    assert (
-        failures(tmp_path / "r12n01/junit.xml")
-        == 0
-        < failures(tmp_path / "r12n02/junit.xml")
-    )
+    assert failures(tmp_path / "r12n01/junit.xml") == 0 < failures(tmp_path / "r12n02/junit.xml")
     assert not any((lab.folder("r12n02") / "tmp").iterdir())
 
 
-def test_the_gitlab_job_fits_gitlabs_schema_and_leaves_the_file_that_it_publishes(
-    ssh, tmp_path
-):
+def test_the_gitlab_job_fits_gitlabs_schema_and_leaves_the_file_that_it_publishes(ssh, tmp_path):
     lab.run(
         "check-jsonschema",
         "--builtin-schema",
@@ -108,13 +96,9 @@ def test_the_gitlab_job_fits_gitlabs_schema_and_leaves_the_file_that_it_publishe
 
 
 def test_the_jenkinsfile_is_groovy_and_leaves_the_file_that_it_publishes(ssh, tmp_path):
-    environment = os.environ | {
-        "JAVA_HOME": str(Path(shutil.which("java")).resolve().parents[1])
-    }
+    environment = os.environ | {"JAVA_HOME": str(Path(shutil.which("java")).resolve().parents[1])}
     reader = lab.write(tmp_path / "jenkins.groovy", JENKINS)
-    listed = lab.run(
-        "groovy", reader, PIPELINES / "Jenkinsfile", env=environment
-    ).stdout
+    listed = lab.run("groovy", reader, PIPELINES / "Jenkinsfile", env=environment).stdout
     steps = dict(line.split("\t") for line in listed.splitlines())
     assert run_step(steps["pipeline/stages/stage/steps/sh"], tmp_path) == 1
     assert failures(tmp_path / steps["pipeline/post/always/junit"])

@@ -33,9 +33,7 @@ def fleet_run(*arguments, **options):
     done = lab.run(*command(*arguments, **options), check=False)
     print(done.stderr)
     assert done.returncode != 2
-    return done.returncode, {
-        node["host"]: node for node in json.loads(done.stdout)["nodes"]
-    }
+    return done.returncode, {node["host"]: node for node in json.loads(done.stdout)["nodes"]}
 
 
 def verdicts(nodes):
@@ -73,9 +71,7 @@ def dead_node(ssh, slurm):
 
 
 @ENGINES
-def test_a_rack_with_three_faults_a_busy_node_and_a_dead_one(
-    via, slurm, dead_node, tmp_path
-):
+def test_a_rack_with_three_faults_a_busy_node_and_a_dead_one(via, slurm, dead_node, tmp_path):
     faults = {
         "r12n04": (lab.NARROW_LINK, "pcie.width", "0000:27:00.0"),
         "r12n13": (lab.WRONG_ANSWERS, "compute.results", "0000:27:00.0"),
@@ -95,9 +91,7 @@ def test_a_rack_with_three_faults_a_busy_node_and_a_dead_one(
     }
     assert code == 1
     for node, (_, check, gpu) in faults.items():
-        [cause] = [
-            cause for cause in nodes[node]["causes"] if cause["status"] == "fail"
-        ]
+        [cause] = [cause for cause in nodes[node]["causes"] if cause["status"] == "fail"]
         assert check in cause["checks"] and cause["gpus"] == [gpu]
     assert [host for host, node in nodes.items() if node["busy"]] == ["r12n09"]
     assert nodes["r12n09"]["suite"] == "passive"
@@ -111,18 +105,10 @@ def test_a_rack_with_three_faults_a_busy_node_and_a_dead_one(
 
 
 @ENGINES
-def test_a_node_is_loaded_only_under_an_exclusive_allocation_and_ctrl_c_ends_it(
-    via, slurm, tmp_path
-):
-    limits = lab.write(
-        tmp_path / "long.toml", lab.LIMITS.read_text().replace("1200ms", "5m")
-    )
-    run = command(
-        via, "r12n[01-03]", tmp_path / "out", "--parallel", "2", limits=limits
-    )
-    with subprocess.Popen(
-        run, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as fleet:
+def test_a_node_is_loaded_only_under_an_exclusive_allocation_and_ctrl_c_ends_it(via, slurm, tmp_path):
+    limits = lab.write(tmp_path / "long.toml", lab.LIMITS.read_text().replace("1200ms", "5m"))
+    run = command(via, "r12n[01-03]", tmp_path / "out", "--parallel", "2", limits=limits)
+    with subprocess.Popen(run, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as fleet:
         try:
             assert any("load: r12n[01-02]" in line for line in fleet.stderr)
             held = lab.run("squeue", "-h", "-o", "%j %N %C %h").stdout.splitlines()
@@ -130,35 +116,24 @@ def test_a_node_is_loaded_only_under_an_exclusive_allocation_and_ctrl_c_ends_it(
                 "gate-runner r12n01 4 NO",
                 "gate-runner r12n02 4 NO",
             ]
-            assert (
-                lab.run(
-                    "srun", "--immediate", "-w", "r12n01", "true", check=False
-                ).returncode
-                != 0
-            )
+            assert lab.run("srun", "--immediate", "-w", "r12n01", "true", check=False).returncode != 0
         finally:
             fleet.send_signal(signal.SIGINT)
         report = json.loads(fleet.communicate(timeout=60)[0])
     assert fleet.returncode == 3
-    assert [
-        node["host"] for node in report["nodes"] if node["verdict"] != "accepted"
-    ] == lab.RACK[:3]
+    assert [node["host"] for node in report["nodes"] if node["verdict"] != "accepted"] == lab.RACK[:3]
     assert not lab.was_loaded("r12n03")
     assert_nothing_is_left(slurm, lab.RACK[:3])
 
 
 @ENGINES
-def test_a_node_that_hangs_is_missing_and_resuming_tests_only_it(
-    via, ssh, slurm, tmp_path
-):
+def test_a_node_that_hangs_is_missing_and_resuming_tests_only_it(via, ssh, slurm, tmp_path):
     light = ["--suite", "passive", "--installed", lab.GATE]
     frozen = [ssh.daemons["r12n02"], slurm.daemons["r12n02"]]
     try:
         for daemon in frozen:
             daemon.send_signal(signal.SIGSTOP)
-        code, nodes = fleet_run(
-            via, "r12n[01-02]", tmp_path, "--deadline", "10s", *light
-        )
+        code, nodes = fleet_run(via, "r12n[01-02]", tmp_path, "--deadline", "10s", *light)
     finally:
         for daemon in frozen:
             daemon.send_signal(signal.SIGCONT)
@@ -172,9 +147,7 @@ def test_a_node_that_hangs_is_missing_and_resuming_tests_only_it(
 
 
 @ENGINES
-def test_a_reserved_node_and_one_with_a_stray_process_are_not_loaded(
-    via, slurm, tmp_path
-):
+def test_a_reserved_node_and_one_with_a_stray_process_are_not_loaded(via, slurm, tmp_path):
     lab.build("r12n01", lab.IN_USE)
     reservation = [
         "ReservationName=theirs",

@@ -20,10 +20,7 @@ def installed(slurm_daemons):
 
 def shown_reasons():
     """What `sinfo -R` shows of each reason."""
-    return {
-        line.split()[-1]: line[:20].strip()
-        for line in lab.run("sinfo", "-hR").stdout.splitlines()
-    }
+    return {line.split()[-1]: line[:20].strip() for line in lab.run("sinfo", "-hR").stdout.splitlines()}
 
 
 def job(slurm, *flags):
@@ -45,10 +42,7 @@ def nightly(tmp_path, nodes, **settings):
 
 def test_the_health_check_drains_and_only_a_load_test_undrains(slurm, tmp_path):
     slurm.restart(NODE)
-    assert (
-        json.loads((STATE / "health-check/report.json").read_text())["verdict"]
-        == "accepted"
-    )
+    assert json.loads((STATE / "health-check/report.json").read_text())["verdict"] == "accepted"
     assert shown_reasons() == {}
 
     lab.build(NODE, lab.NARROW_LINK)
@@ -74,9 +68,7 @@ def test_a_site_may_let_the_health_check_undrain_what_it_drained(slurm):
 
 
 @pytest.mark.parametrize("scenario", [lab.NARROW_LINK, lab.HEALTHY])
-def test_an_administrators_drain_is_neither_overwritten_nor_lifted(
-    scenario, slurm, tmp_path
-):
+def test_an_administrators_drain_is_neither_overwritten_nor_lifted(scenario, slurm, tmp_path):
     lab.build(NODE, scenario)
     slurm.update(NODE, "State=DRAIN", "Reason=gate: fan | ticket 7")
     slurm.restart(NODE)
@@ -122,10 +114,7 @@ def test_the_epilog_can_follow_device_numbers(slurm):
 def test_a_busy_gpu_drains_nothing(slurm):
     lab.build(NODE, lab.IN_USE)
     job(slurm, "--gres=gpu:2")
-    assert (
-        json.loads((STATE / "epilog-0,1/report.json").read_text())["verdict"]
-        == "inconclusive"
-    )
+    assert json.loads((STATE / "epilog-0,1/report.json").read_text())["verdict"] == "inconclusive"
     slurm.restart(NODE)
     assert slurm.states()[NODE] == "idle"
 
@@ -143,10 +132,7 @@ def test_the_nightly_job_drains_and_a_weaker_run_does_not_undo_that(slurm, tmp_p
     ]
     nights = lab.folder("r12n03") / "var/nights"
     lab.settings(GATE_NODES="r12n[01-03]", GATE_FLEET_FLAGS=" ".join(lab.HOST_FLAGS))
-    assert (
-        lab.run(*batch, "--wrap", lab.DEPLOY / "slurm/nightly", check=False).returncode
-        == 1
-    )
+    assert lab.run(*batch, "--wrap", lab.DEPLOY / "slurm/nightly", check=False).returncode == 1
     [report] = [json.loads(path.read_text()) for path in nights.glob("*/report.json")]
     assert [node["verdict"] for node in report["nodes"]] == [
         "rejected",
@@ -160,10 +146,7 @@ def test_the_nightly_job_drains_and_a_weaker_run_does_not_undo_that(slurm, tmp_p
     lab.settings(GATE_RELEASE_SUITE="passive")
     slurm.restart(NODE)
     lab.run(*lab.on(NODE), "env", "SLURM_JOB_GPUS=0,1", lab.DEPLOY / "slurm/epilog")
-    assert (
-        json.loads((STATE / "epilog-0,1/report.json").read_text())["verdict"]
-        == "accepted"
-    )
+    assert json.loads((STATE / "epilog-0,1/report.json").read_text())["verdict"] == "accepted"
     assert shown_reasons() == {NODE: "gate:gpu1 compute.re"}
 
     assert nightly(tmp_path, "r12n[01-02]") == 0

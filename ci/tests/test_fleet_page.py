@@ -25,9 +25,7 @@ def fleet(request, tmp_path_factory):
 
     def make(name, nodes, nights_ago):
         numbers = [str(nodes), str(nights_ago), "3000"]
-        subprocess.run(
-            [os.environ["GATE_MADE_UP_FLEET"], folder / name, *numbers], check=True
-        )
+        subprocess.run([os.environ["GATE_MADE_UP_FLEET"], folder / name, *numbers], check=True)
 
     make("tonight", size, 0)
     make("past", 32, 1)
@@ -86,10 +84,7 @@ def test_each_measurement_has_its_distribution_and_its_limit(fleet, open_page):
     [group] = fleet.report["groups"]
     assert page.locator(".histogram").count() == len(group["measurements"]) > 15
     copies = page.locator('.histogram[data-name="bandwidth.h2d"]')
-    beyond, limit, within = (
-        copies.locator(f"path.{name}").bounding_box()
-        for name in ["beyond", "limit", "within"]
-    )
+    beyond, limit, within = (copies.locator(f"path.{name}").bounding_box() for name in ["beyond", "limit", "within"])
     assert beyond["height"] >= 3
     assert beyond["x"] < limit["x"] < within["x"]
     copies.locator("a").click()
@@ -100,9 +95,7 @@ def test_the_page_stays_light_and_every_link_leads_somewhere(fleet, open_page):
     page = open_page(fleet.page, width=360)
     assert fleet.page.stat().st_size < 3_000_000 + 700 * fleet.size
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    dangling = page.evaluate(
-        "[...document.links].map(a => a.hash.slice(1)).filter(id => !document.getElementById(id))"
-    )
+    dangling = page.evaluate("[...document.links].map(a => a.hash.slice(1)).filter(id => !document.getElementById(id))")
     assert set(dangling) == {"close"}
 
 

@@ -23,9 +23,7 @@ def statuses(report):
         ("busy.jsonl", "hostile.jsonl", 1),
     ],
 )
-def test_both_readers_find_each_case_and_agree_with_the_exit_code(
-    compared, before, after, code
-):
+def test_both_readers_find_each_case_and_agree_with_the_exit_code(compared, before, after, code):
     run = compared(before, after)
     expected = Counter(statuses(run.report))
     suites = list(junitparser.JUnitXml.fromfile(str(run.out / "junit.xml")))
@@ -36,8 +34,6 @@ def test_both_readers_find_each_case_and_agree_with_the_exit_code(
     assert (failures, errors) == (expected["fail"], expected["unmeasured"])
     assert run.code == code == (1 if failures else 3 if errors else 0)
 
-    cases = [
-        case for suite in Junit(str(run.out / "junit.xml")) for case in suite.all()
-    ]
+    cases = [case for suite in Junit(str(run.out / "junit.xml")) for case in suite.all()]
     assert {case.name for case in cases} == names
     assert sum(case.failed() for case in cases) == failures + errors
