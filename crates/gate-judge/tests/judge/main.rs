@@ -1,6 +1,7 @@
 //! The judge from outside, in one binary so that mutation testing stays quick.
 
 mod device;
+mod edges;
 mod limits;
 mod link;
 mod load;
