@@ -5,4 +5,4 @@ set -euo pipefail
 command -v c++ >/dev/null || { apt-get update -qq && apt-get install -y -qq g++; }
 cd fuzz
 cargo fmt --check
-cargo clippy --all-targets -- -D warnings
+cargo clippy --target-dir ../target --all-targets -- -D warnings

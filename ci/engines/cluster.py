@@ -109,7 +109,7 @@ class Slurm:
         self.daemons[node] = start(f"slurmd-{node}", *on(node), "slurmd", "-D", "-N", node)
 
     def restart(self, node: str) -> None:
-        """slurmd reads its configuration and runs the health check before it registers, and logs its uptime as it does."""
+        """slurmd reads its configuration and runs the health check, then registers and logs its uptime."""
         stop(self.daemons[node])
         log = LAB / "logs" / f"slurmd-{node}"
         registered = log.read_text().count("Uptime=")
