@@ -28,7 +28,7 @@ pub enum Why {
     Hidden,
     /// The run was stopped by a signal.
     Interrupted,
-    /// A worker died.
+    /// A worker died, or the hardware reported a fault to it.
     Crashed,
     /// Device or pinned memory could not be allocated.
     NoMemory,

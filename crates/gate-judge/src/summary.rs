@@ -53,6 +53,12 @@ pub(crate) fn notes(node: &Node, limits: &Limits) -> Vec<String> {
     if scope(node) == Scope::SomeGpus {
         notes.push("The verdict speaks only for the GPUs that were tested, not for the whole node.".into());
     }
+    if node.profile.is_none() && limits.chooses_by_product() {
+        let product = node.evidence.host.as_ref().and_then(|host| host.product.value());
+        let product = product
+            .map_or("no DMI product name".into(), |name| format!("the product name {}", words::printable(name, 80)));
+        notes.push(format!("No profile of the limits matches this node, which has {product}."));
+    }
     notes.extend(plan.allow_busy.then(|| "--allow-busy: GPUs were loaded even if in use.".into()));
     notes.extend(plan.since.iter().map(|since| format!("--since {since}: earlier log lines were ignored.")));
     notes.extend(plan.host_root.iter().map(|root| format!("--host-root: sys and proc were read under {root}.")));

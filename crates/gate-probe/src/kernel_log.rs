@@ -80,12 +80,9 @@ impl Reader {
             Source::File(path, opened) => {
                 let scanner = Scanner::new(LogOptions { gpus, ..LogOptions::saved(now, since) });
                 let source = path.display().to_string();
-                match opened.map_err(Into::into).and_then(|(file, length)| scan_file(scanner, &path, &file, length)) {
-                    Err(gate_import::Error::Empty) => {
-                        Ok(Log { notes: vec![format!("The kernel log {source} is empty.")], source, ..Log::default() })
-                    }
-                    scanned => scanned.map_err(|error| unreadable(&source, error)),
-                }
+                let scanned =
+                    opened.map_err(Into::into).and_then(|(file, length)| scan_file(scanner, &path, &file, length));
+                scanned.map_err(|error| unreadable(&source, error))
             }
         }
     }

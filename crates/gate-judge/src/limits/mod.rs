@@ -190,6 +190,10 @@ impl Limits {
         })
     }
 
+    pub(crate) fn chooses_by_product(&self) -> bool {
+        self.profiles.iter().any(|profile| !profile.products.is_empty())
+    }
+
     pub(crate) fn resolve(&self, profile: Option<&Profile>, gpu: Option<&Product>) -> Cow<'_, Settings> {
         let of_profile = profile.into_iter().flat_map(|it| it.layers.all.iter().chain(it.layers.of_model(gpu)));
         let mut settings = Cow::Borrowed(&self.base);

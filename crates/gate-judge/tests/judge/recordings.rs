@@ -21,3 +21,13 @@ fn the_gpu_beside_a_copier_is_rejected_and_the_copier_is_named() {
     assert!(h2d.message.contains("python3 (pid "), "{}", h2d.message);
     assert_eq!(report.causes[0].kind, "competing_process");
 }
+
+#[test]
+fn a_node_that_no_profile_matches_is_told_so() {
+    let evidence = gate_evidence::read(&include_bytes!("../../../../docs/examples/healthy.jsonl")[..]).unwrap();
+    let told = |limits: &str| {
+        let report = judge(&evidence, &Limits::parse("site.toml", limits.as_bytes()).unwrap());
+        report.notes.iter().any(|note| note.starts_with("No profile"))
+    };
+    assert_eq!([told("profile.a.products = ['R760']"), told("profile.a.node.gpus = 8")], [true, false]);
+}

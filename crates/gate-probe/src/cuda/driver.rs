@@ -34,6 +34,10 @@ fn named<T>(call: &str, result: Result<T, DriverError>) -> Result<T, Absence> {
             CUDA_ERROR_NOT_PERMITTED | CUDA_ERROR_OPERATING_SYSTEM => {
                 (Why::Permission, "this user or container may not use /dev/nvidia* or /dev/nvidia-uvm: ")
             }
+            // Unlike the rest, these tell against the GPU even while CUDA is only starting.
+            CUDA_ERROR_ECC_UNCORRECTABLE | CUDA_ERROR_NVLINK_UNCORRECTABLE | CUDA_ERROR_HARDWARE_STACK_ERROR => {
+                (Why::Crashed, "the hardware reports a fault: ")
+            }
             _ => (Why::Error, ""),
         };
         Absence::new(why, format!("{meaning}{call} returned {code:?}"))

@@ -93,14 +93,14 @@ fn a_file_is_followed_through_appending_rotation_and_emptying() {
 }
 
 #[test]
-fn an_empty_file_is_a_clean_log_and_any_other_non_log_is_none() {
+fn a_file_that_is_empty_or_no_log_is_not_a_clean_log() {
     let folder = tempfile::tempdir().unwrap();
     let read = |path: &Path| Reader::begin(Some(path), Path::new("/")).finish(None, &[]);
     let path = folder.path().join("kern.log");
     assert!(read(&path).unwrap_err().detail.contains("No such file"));
     assert!(read(folder.path()).unwrap_err().detail.contains("directory"));
     append(&path, "");
-    assert!(read(&path).unwrap().notes[0].contains("empty"));
+    assert!(read(&path).unwrap_err().detail.contains("empty"));
     append(&path, "a shopping list\n");
     assert!(read(&path).unwrap_err().detail.contains("no kernel log"));
 }

@@ -9,6 +9,7 @@ mod watch;
 pub use activity::Observer;
 use gate_evidence::{Absence, Driver, Fabric, Identity, Pci, Why};
 use nvml_wrapper::{Device, Nvml, error::NvmlError};
+use nvml_wrapper_sys::bindings::nvmlReturn_enum_NVML_ERROR_ARGUMENT_VERSION_MISMATCH as VERSION_MISMATCH;
 pub use watch::{Glance, XidEvents};
 
 use crate::HostRoot;
@@ -95,7 +96,9 @@ impl Monitor<'_> {
 fn said<T>(result: Result<T, NvmlError>) -> Result<T, Absence> {
     result.map_err(|error| match error {
         NvmlError::NotSupported => Why::NotSupported.into(),
-        NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound => {
+        NvmlError::FailedToLoadSymbol(_)
+        | NvmlError::FunctionNotFound
+        | NvmlError::UnexpectedVariant(VERSION_MISMATCH) => {
             Absence::new(Why::NotSupported, "this driver's NVML lacks the function")
         }
         NvmlError::NoPermission => Absence::new(Why::Permission, "NVML gives this only to root"),

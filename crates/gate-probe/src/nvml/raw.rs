@@ -70,12 +70,18 @@ impl Monitor<'_> {
     /// A field of one part, such as a link. Each field carries an error of its own.
     pub(super) fn field_of<T: TryFrom<i128>>(&self, id: u32, part: u32) -> Result<T, Absence> {
         let function = said(nvml_sym(self.device.nvml().lib().nvmlDeviceGetFieldValues.as_ref()))?;
+        // A driver older than the field does not know its number.
+        let known = |status| match status {
+            sys::nvmlReturn_enum_NVML_ERROR_INVALID_ARGUMENT => sys::nvmlReturn_enum_NVML_ERROR_NOT_SUPPORTED,
+            status => status,
+        };
         // SAFETY: zero is valid for the struct, NVML fills the one that it is told of, and `valueType` says which
         // member of the union it wrote.
         let value: i128 = unsafe {
             let mut field = sys::nvmlFieldValue_t { fieldId: id, scopeId: part, ..mem::zeroed() };
             said(
-                nvml_try(function(self.device.handle(), 1, &raw mut field)).and_then(|()| nvml_try(field.nvmlReturn)),
+                nvml_try(function(self.device.handle(), 1, &raw mut field))
+                    .and_then(|()| nvml_try(known(field.nvmlReturn))),
             )?;
             match field.valueType {
                 sys::nvmlValueType_enum_NVML_VALUE_TYPE_DOUBLE => field.value.dVal as i128,

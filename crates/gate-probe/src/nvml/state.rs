@@ -1,7 +1,10 @@
 //! Everything that can be read of a GPU without loading it.
 
+use std::{thread, time::Duration};
+
 use gate_evidence::{
     Absence, Clocks, ComputeMode, Ecc, LinkState, Power, Process, Remap, Settings, State, Thermal, Virtualisation, Why,
+    reason,
 };
 use nvml_wrapper::{
     enum_wrappers::device::{
@@ -64,10 +67,20 @@ impl Monitor<'_> {
             default_application_sm_mhz: said(device.default_applications_clock(Clock::Graphics)).into(),
             application_memory_mhz: said(device.applications_clock(Clock::Memory)).into(),
             default_application_memory_mhz: said(device.default_applications_clock(Clock::Memory)).into(),
-            reasons: self.reasons().into(),
+            reasons: self.settled_reasons().into(),
             performance_state: said(device.performance_state()).map(|state| state.as_c()).into(),
             utilisation_percent: said(device.utilization_rates()).map(|rates| rates.gpu).into(),
         }
+    }
+
+    /// A change of clocks raises hardware slowdown for a moment, and one look must not reject a node for that.
+    fn settled_reasons(&self) -> Result<u64, Absence> {
+        let first = self.reasons()?;
+        if first & (reason::HW_SLOWDOWN | reason::HW_THERMAL | reason::POWER_BRAKE) != reason::HW_SLOWDOWN {
+            return Ok(first);
+        }
+        thread::sleep(Duration::from_millis(150));
+        self.reasons()
     }
 
     fn thermal(&self) -> Thermal {

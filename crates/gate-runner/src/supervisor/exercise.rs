@@ -12,7 +12,7 @@ use super::{
     admission::{self, Claim, Guests},
     discovery::Subject,
     each, lend,
-    watch::{self, Vitals, Watcher},
+    watch::{TooHot, Vitals, Watcher},
 };
 use crate::worker::{Request, Worker};
 
@@ -91,7 +91,9 @@ fn work(session: &Session, loaders: &mut [Loader]) {
 
     each(&mut *loaders, Loader::await_temperature);
     session.progress.step("sustained load", left(0));
-    each(&mut *loaders, |it| it.stage(Stage::Load, &[Request::Load(settings.load)], settings.stage));
+    // The load reports every second, so a hang shows as soon as a query's would, and before a `--timeout` hides it.
+    let patience = settings.stage.min(settings.query + Duration::from_secs(2));
+    each(&mut *loaders, |it| it.stage(Stage::Load, &[Request::Load(settings.load)], patience));
 }
 
 /// It comes after the loaders have gone, since a GPU in exclusive mode takes one process at a time.
@@ -138,7 +140,7 @@ impl<'a> Loader<'a> {
             pci: self.pci,
             vitals: self.vitals,
             guests: Guests::new(state, worker.pid),
-            stop_at_c: watch::stop_at_c(&state.thermal, self.session.settings.stop_margin_c),
+            too_hot: TooHot::new(&state.thermal, self.session.settings.stop_margin_c),
         })
     }
 

@@ -9,14 +9,19 @@ mod session;
 mod triage;
 mod watch;
 
-use std::{panic, path::PathBuf, thread, time::Duration};
+use std::{
+    panic,
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
 
 pub use admission::sign_of_a_job;
 pub use discovery::Choice;
-use gate_evidence::{Absence, Source, Stage, Suite};
+use gate_evidence::{Absence, Source, Stage, Suite, Why};
 pub use session::Session;
 
-use crate::worker::Request;
+use crate::worker::{Request, Worker};
 
 /// The flags that the plan does not hold in the form needed here.
 pub struct Options {
@@ -31,9 +36,12 @@ pub fn measure(session: &Session, options: &Options) -> anyhow::Result<()> {
     discovery::wait_until_ready(session, options.wait_ready);
     let mut host = session.crew.start(&[]);
     let request = Request::Host { kernel_log: options.kernel_log.clone() };
-    let patience = session.settings.stage;
+    let read = session
+        .stage(None, Stage::Host, lend(&mut host), |host| session.ask(host, None, &request, session.settings.stage));
     // An unreadable bus leaves the worker fit to read the log.
-    let _ = session.stage(None, Stage::Host, lend(&mut host), |host| session.ask(host, None, &request, patience));
+    if let Some(fault) = read.err().filter(|fault| fault.why != Why::Error) {
+        host = Err(fault);
+    }
 
     let (driver, mut gpus) = discovery::find_gpus(session, &options.gpus)?;
     each(&mut gpus, |gpu| {
@@ -50,13 +58,22 @@ pub fn measure(session: &Session, options: &Options) -> anyhow::Result<()> {
         exercise::exercise(session, &mut gpus);
     }
     drop((driver, gpus));
+    read_log(session, lend(&mut host));
+    Ok(())
+}
 
+/// A run that must stop still gives the log a moment: it may hold the Xid that tells why the driver hung.
+fn read_log(session: &Session, host: Result<&mut Worker, Absence>) {
+    const GRACE: Duration = Duration::from_millis(500);
     let request = Request::Log {
         since: session.plan.since.clone().zip(session.plan.started),
         gpus: session.known(|evidence| evidence.bus.iter().flat_map(|bus| bus.gpus.clone()).collect()),
     };
-    let _ = session.stage(None, Stage::Log, lend(&mut host), |host| session.ask(host, None, &request, patience));
-    Ok(())
+    let began = Instant::now();
+    let meanwhile = || if began.elapsed() < GRACE { Ok(None) } else { session.uninterrupted().map(|()| None) };
+    let _ = session.stage_even_if_stopped(None, Stage::Log, host, |host| {
+        host.ask(&request, session.settings.stage, meanwhile, |reply| session.keep(None, reply))
+    });
 }
 
 /// A worker, or the reason that there is none, for one stage.

@@ -116,7 +116,17 @@ impl Session {
         needs: Result<N, Absence>,
         work: impl FnOnce(N) -> Result<T, Absence>,
     ) -> Result<T, Absence> {
-        let outcome = self.going_on().and(needs).and_then(|needs| {
+        self.stage_even_if_stopped(gpu, stage, self.going_on().and(needs), work)
+    }
+
+    pub fn stage_even_if_stopped<N, T>(
+        &self,
+        gpu: Option<Pci>,
+        stage: Stage,
+        needs: Result<N, Absence>,
+        work: impl FnOnce(N) -> Result<T, Absence>,
+    ) -> Result<T, Absence> {
+        let outcome = needs.and_then(|needs| {
             self.record(gpu, Data::Begin(stage));
             work(needs)
         });

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use gate_evidence::{Absence, Data, Pci, Sample, Samples, Stage, Thermal, Why};
+use gate_evidence::{Absence, Data, Pci, Reading, Sample, Samples, Stage, Thermal, Why};
 
 use super::{
     Session,
@@ -25,6 +25,12 @@ const CHUNK_MS: u64 = 1000;
 const PLAUSIBLE_C: RangeInclusive<i64> = 1..=150;
 /// Below the shutdown temperature of every GPU that we know, for one that does not tell its own.
 const ASSUMED_SHUTDOWN_C: i64 = 92;
+/// GDDR6X is rated this high, and HBM lower.
+const ASSUMED_MAX_MEMORY_C: i64 = 105;
+/// At its highest operating temperature memory slows the GPU by itself. This far past it, that has not helped.
+const MEMORY_OVERRUN_C: i64 = 5;
+/// The T.Limit margin at which Hopper shuts down. It follows the hottest spot, which the die's reading can miss.
+const SHUTDOWN_MARGIN_C: i64 = -8;
 
 /// What the watcher of a GPU and the thread that works it tell each other.
 #[derive(Default)]
@@ -57,12 +63,36 @@ pub struct Watcher<'a> {
     pub pci: Pci,
     pub vitals: &'a Vitals,
     pub guests: Guests,
-    pub stop_at_c: i64,
+    pub too_hot: TooHot,
 }
 
-/// The temperature at which the work is stopped.
-pub fn stop_at_c(thermal: &Thermal, margin_c: i64) -> i64 {
-    thermal.shutdown_c.value().copied().filter(|c| (60..=150).contains(c)).unwrap_or(ASSUMED_SHUTDOWN_C) - margin_c
+/// The temperatures at which the work is stopped.
+pub struct TooHot {
+    gpu_c: i64,
+    memory_c: i64,
+    margin_c: i64,
+}
+
+impl TooHot {
+    pub fn new(thermal: &Thermal, stop_margin_c: i64) -> Self {
+        let stated = |threshold: &Reading<i64>| threshold.value().copied().filter(|c| (60..=150).contains(c));
+        Self {
+            gpu_c: stated(&thermal.shutdown_c).unwrap_or(ASSUMED_SHUTDOWN_C) - stop_margin_c,
+            memory_c: stated(&thermal.max_memory_c).unwrap_or(ASSUMED_MAX_MEMORY_C) + MEMORY_OVERRUN_C,
+            margin_c: SHUTDOWN_MARGIN_C + stop_margin_c.min(-SHUTDOWN_MARGIN_C),
+        }
+    }
+
+    fn reached(&self, sample: &Sample) -> Option<String> {
+        let over = |part, reading: Option<i64>, stop_c| {
+            let c = reading.filter(|c| PLAUSIBLE_C.contains(c) && *c >= stop_c)?;
+            Some(format!("{part} reached {c} °C, and we stop at {stop_c} °C"))
+        };
+        let hot_spot = sample.margin_c.filter(|c| (-60..=self.margin_c).contains(c));
+        over("the GPU", sample.gpu_c, self.gpu_c)
+            .or_else(|| over("its memory", sample.memory_c, self.memory_c))
+            .or_else(|| hot_spot.map(|c| format!("its T.Limit margin fell to {c} °C")))
+    }
 }
 
 impl Watcher<'_> {
@@ -125,13 +155,10 @@ impl Watcher<'_> {
     }
 
     fn mind_temperature(&self, sample: &Sample) {
-        match sample.gpu_c.filter(|c| PLAUSIBLE_C.contains(c)) {
-            Some(c) if c >= self.stop_at_c => {
-                let detail = format!("the GPU reached {c} °C, and we stop at {} °C", self.stop_at_c);
-                self.vitals.raise(Absence::new(Why::Overheated, detail));
-            }
-            Some(_) => self.vitals.get().safe_at_ms = Some(sample.ms),
-            None => {}
+        if let Some(detail) = self.too_hot.reached(sample) {
+            self.vitals.raise(Absence::new(Why::Overheated, detail));
+        } else if sample.gpu_c.is_some_and(|c| PLAUSIBLE_C.contains(&c)) {
+            self.vitals.get().safe_at_ms = Some(sample.ms);
         }
     }
 }

@@ -82,6 +82,13 @@ fn the_load_stops_before_the_shutdown_temperature() {
 }
 
 #[test]
+fn the_load_stops_for_memory_that_runs_away_too() {
+    let run = run(endless(json!({"all": {"later": [{"from": "load", "ms": 300, "memory_c": 125}]}})));
+    assert_eq!(run.code, Some(1), "{run}");
+    run.says("thermal.gpu", "its memory reached 12").one_cause("overheating");
+}
+
+#[test]
 fn even_an_application_xid_fails_the_gpu_that_raised_it_under_our_load() {
     let run = run(json!({"gpus": 2, "gpu": {"1": {"later": [{"from": "load", "ms": 100, "xid": 13}]}}}));
     assert_eq!(run.rejected("log.xid").cleared(GPU0).one_cause("xid_under_load").gpus, [GPU1]);

@@ -221,3 +221,9 @@ fn the_most_serious_cause_comes_first() {
     let kinds: Vec<_> = run.report().causes.iter().map(|cause| &cause.kind).collect();
     assert_eq!(kinds, ["bad_memory", "narrow_link", "low_power_limit", "persistence_off"]);
 }
+
+#[test]
+fn gpus_in_a_fabric_are_held_to_nvlink_speed_though_no_switch_is_on_the_bus() {
+    run(json!({"model": "b200", "gpus": 3, "nvswitches": 0, "all": {"peer_gb_s": 150.0, "fabric_state": 3}}))
+        .rejected("nvlink.copies");
+}

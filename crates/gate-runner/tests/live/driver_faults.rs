@@ -113,3 +113,8 @@ fn an_old_driver_that_lacks_the_newer_calls_is_enough() {
     run_passive(json!({"gpus": 8, "missing": missing})).accepted().is("nvlink.fabric", Status::Pass);
     run_passive(json!({"missing": missing, "all": {"reasons": 0x80}})).rejected("clocks.throttle");
 }
+
+#[test]
+fn an_uncorrectable_ecc_error_while_cuda_starts_is_the_gpus_fault() {
+    run(json!({"calls": {"cuDevicePrimaryCtxRetain": 214}})).rejected("gpu.responsive").shows("ECC_UNCORRECTABLE");
+}

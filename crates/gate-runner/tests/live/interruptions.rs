@@ -83,3 +83,14 @@ fn timeout_bounds_a_long_load_a_hung_driver_and_the_wait_for_one() {
         run.shows("--timeout").is("run.complete", Status::Unmeasured);
     }
 }
+
+#[test]
+fn a_run_that_is_stopped_still_reads_the_xid_that_hung_the_driver() {
+    let log = ["[  10.000000] NVRM: Xid (PCI:0000:17:00): 119, pid=1, Timeout waiting for RPC from GSP!"];
+    let limits = json!({"deadlines": {"startup": "10m"}});
+    let node = Node::new(json!({"calls": {"nvmlInit_v2": "hang"}, "log": log, "limits": limits}));
+    let running = node.start(&[]);
+    eventually("the call", || !node.rig.calls().unwrap().is_empty());
+    running.signal(Signal::TERM);
+    running.finish().rejected("log.xid");
+}

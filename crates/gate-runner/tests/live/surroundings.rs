@@ -71,6 +71,13 @@ fn a_container_that_sees_some_gpus_speaks_only_for_those() {
 }
 
 #[test]
+fn a_container_does_not_take_a_dead_gpu_for_one_that_it_was_not_given() {
+    let log = [format!("[  10.000000] NVRM: GPU {GPU0}: RmInitAdapter failed! (0x62:0x65:1792)")];
+    run(json!({"gpus": 2, "gpu": {"0": {"unlisted": true}}, "files": {".dockerenv": ""}, "log": log}))
+        .rejected("log.driver");
+}
+
+#[test]
 fn a_gpu_hidden_from_cuda_is_not_accepted_untested() {
     let node = Node::new(json!({"gpus": 2}));
     let run = node.start_by(r#"CUDA_VISIBLE_DEVICES=1 exec "$@""#, &[]).finish();

@@ -212,6 +212,10 @@ struct Recent {
 fn left_out(node: &Node, event: &LogEvent) -> bool {
     let evidence = node.evidence;
     let chosen = !evidence.plan.selection.is_empty();
+    // To a container, a GPU that the driver could not start looks like one that it was not given. Only the log tells.
+    if !chosen && matches!(event.kind, LogKind::FellOffBus | LogKind::InitFailed | LogKind::ProbeFailed) {
+        return false;
+    }
     let known = |pci: Pci| evidence.gpus.contains_key(&pci) || evidence.on_bus(pci).is_some();
     !event.gpus.is_empty() && event.gpus.iter().all(|&pci| !evidence.selected.contains(&pci) && (chosen || known(pci)))
 }
