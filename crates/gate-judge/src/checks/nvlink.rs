@@ -225,7 +225,8 @@ fn copy_floor(gpu: Gpu) -> Option<Limit> {
     let stated = gpu.limits.min_peer.map(|floor| Limit::key(floor, "nvlink.min_gb_s"));
     let on_bus = gpu.node.evidence.bus.as_ref().map_or(0, |bus| bus.gpus.len());
     // From NVLink 5 on the switches are not on the PCI bus, and show only as a fabric.
-    let in_fabric = gpu.states().any(|state| state.nvlink.fabric.value() == Some(&Fabric::Ready));
+    let in_fabric = gpu.product.model.is_some_and(|model| model.architecture >= 10)
+        && gpu.states().any(|state| state.nvlink.fabric.value() == Some(&Fabric::Ready));
     let peers = if gpu.node.nvswitches() > 0 || in_fabric { 1 } else { on_bus.max(2) - 1 };
     // Bridges join only some pairs of cards, and the others copy over PCIe.
     let wired = expected(gpu).filter(|_| gpu.is_at_least(Class::Sxm) || gpu.node.nvswitches() > 0);

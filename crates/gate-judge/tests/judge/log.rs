@@ -172,6 +172,15 @@ fn a_gpu_that_was_left_out_does_not_reject_the_others_but_one_that_vanished_does
 }
 
 #[test]
+fn a_gpu_that_the_driver_could_not_start_rejects_unless_it_was_left_out_on_purpose() {
+    let mut evidence = run(&line(100, &format!("NVRM: GPU {GPU}: RmInitAdapter failed! (0x62:0x65:1792)")), "");
+    evidence.selected.remove(&pci(GPU));
+    assert_eq!(worst(&evidence, ""), Fail);
+    evidence.plan.selection = vec![OTHER.into()];
+    assert_eq!(worst(&evidence, ""), Pass);
+}
+
+#[test]
 fn a_cascade_is_one_cause_named_after_its_root() {
     let switch = line(101, "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3");
     for (text, kind, first) in [

@@ -102,6 +102,9 @@ fn peer_copies_must_arrive_and_at_the_speed_of_the_links() {
         |evidence, mb_s: u64| peer(evidence, |it| (it.bytes, it.attempts_ns) = (mb_s * 1000, Value(vec![1_000_000])));
     assert_eq!([225_000, 224_999].map(|rate| at(hgx(), rate).status("nvlink.copies")), [Pass, Fail]);
     assert_eq!(switchless(exact(Node { gpus: 4, ..Node::hgx_h100() })).check("nvlink.copies").limit, Some(75.0));
+    let b200 = || switchless(exact(Node { gpus: 4, ..Node::hgx_h100() })).model(0x2901);
+    let no_fabric = b200().state(|it| it.nvlink.fabric = absent(Why::NotSupported));
+    assert_eq!([b200(), no_fabric].map(|it| it.check("nvlink.copies").limit), [Some(225.0), Some(75.0)]);
     assert_eq!(hgx().model(UNKNOWN).check("nvlink.copies").limit, Some(225.0));
     assert_eq!(at(cards(), 100).under("nvlink.links = 4", "nvlink.copies").status, Pass);
     assert_eq!(at(cards(), 100).under("nvlink.min_gb_s = 10", "nvlink.copies").status, Fail);
