@@ -121,11 +121,17 @@ from_packages() {
 }
 
 from_cargo() {
-    cargo install --quiet --locked --git "file://$repo" --root "$work/cargo" --target-dir "$target" gate-runner
+    # Cargo cannot fetch from a shallow clone, so the last commit gets a repository of its own.
+    git init --quiet source
+    git -C "$repo" archive HEAD | tar --extract --directory source
+    git -C source add --all --force
+    git -C source -c user.name=ci -c user.email=ci@example.invalid commit --quiet --message "The last commit"
+    # The release profile is proved by the packages. The debug one shares its dependencies with the other steps.
+    cargo install --quiet --locked --debug --git "file://$work/source" --root cargo --target-dir "$target" gate-runner
     gates "$work/cargo/bin/gate-runner"
 }
 
 [ $# -gt 0 ] || set -- packages cargo
-cargo build --quiet --locked --package gate-rig
+build_debug
 cd "$work"
 for source in "$@"; do "from_$source"; done

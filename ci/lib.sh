@@ -27,3 +27,8 @@ build_samples() {
     cargo build --quiet -p gate-runner --bin gate-runner --example samples
     "$target/debug/examples/samples" "$GATE_SAMPLES"
 }
+
+# Builds the debug binary, fake-node, and the examples that write made-up inputs.
+build_debug() {
+    cargo build --quiet --locked -p gate-runner -p gate-rig -p gate-fixtures --bins --examples
+}

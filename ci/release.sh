@@ -66,7 +66,7 @@ pack() {
     mv "$work/$name" "$root/usr"
     rpmbuild --quiet -bb --target "$arch-linux" --define "_topdir $work/rpm" --define "_rpmdir $PWD/dist" \
         --define "_rpmfilename gate-runner-$version-1.$arch.rpm" --define "gate_version $version" \
-        --define "staged $root" ci/packaging/gate-runner.spec
+        --define "staged $root" ci/packaging/gate-runner.spec >/dev/null
 
     # Debian's zsh looks in a folder of its own.
     mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"

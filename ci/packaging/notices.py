@@ -28,35 +28,25 @@ def shipped() -> set[tuple[str, ...]]:
 
 def licence_texts(folder: Path) -> list[str]:
     named = [path for path in folder.iterdir() if path.name.upper().startswith(NAMES)]
-    files = [
-        file for path in named for file in [path, *path.glob("*")] if file.is_file()
-    ]
+    files = [file for path in named for file in [path, *path.glob("*")] if file.is_file()]
     return [file.read_text(errors="replace").strip() for file in sorted(files)]
 
 
 def main() -> None:
     platforms = (f"--filter-platform={target}" for target in TARGETS)
-    packages = json.loads(cargo("metadata", "--format-version=1", *platforms))[
-        "packages"
-    ]
+    packages = json.loads(cargo("metadata", "--format-version=1", *platforms))["packages"]
     wanted = shipped()
     lines = [HEAD]
     holders: dict[str, list[str]] = defaultdict(list)
     for package in packages:
-        if (
-            package["source"] is None
-            or (package["name"], f"v{package['version']}") not in wanted
-        ):
+        if package["source"] is None or (package["name"], f"v{package['version']}") not in wanted:
             continue
         name = f"{package['name']} {package['version']}"
         texts = licence_texts(Path(package["manifest_path"]).parent)
         for text in texts:
             holders[text].append(name)
         authors = ", ".join(package["authors"]) or "its authors"
-        lines.append(
-            f"{name}: {package['license']}"
-            + ("" if texts else f" (by {authors}; it holds no licence file)")
-        )
+        lines.append(f"{name}: {package['license']}" + ("" if texts else f" (by {authors}; it holds no licence file)"))
     if not holders:
         sys.exit("no dependency with a licence was found")
     for text, names in holders.items():
