@@ -1,5 +1,5 @@
 # After ci/release.sh: podman build -f Containerfile -t gate-runner dist
-FROM docker.io/library/debian:bookworm-slim
+FROM debian:bookworm-slim
 
 ARG TARGETARCH
 COPY gate-runner_*_${TARGETARCH}.deb /tmp/gate-runner.deb

@@ -3,7 +3,7 @@
 # They change no setting. Build anywhere, then run as root on a node with one idle, healthy GPU.
 #
 #   ci/real-gpu.sh build BINARIES
-#   ci/real-gpu.sh run BINARIES REPORTS
+#   ci/real-gpu.sh run BINARIES REPORTS [healthy] [detectors] [busy] [signals] [user]
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -78,16 +78,18 @@ stop_in_mid_load() {
     echo "  then: $(nvidia-smi --query-gpu=utilization.gpu,power.draw,memory.used --format=csv,noheader)"
 }
 
-run() {
-    gate=$1/gate-runner reports=$2
-    mkdir -m 755 "$reports"
-
+test_healthy() {
     expect "a healthy GPU is accepted" verdict 0 healthy "$gate" run
-    expect "a flipped bit is rejected" verdict 1 flip-bit "$1/flip-bit" run
-    expect "its address is named" says flip-bit memory.pattern fail 0x0*12345678
-    expect "a corrupt SM is rejected" verdict 1 corrupt-sm "$1/corrupt-sm" run
-    expect "it is named" says corrupt-sm compute.results fail 'SM 17\b'
+}
 
+test_detectors() {
+    expect "a flipped bit is rejected" verdict 1 flip-bit "$binaries/flip-bit" run
+    expect "its address is named" says flip-bit memory.pattern fail 0x0*12345678
+    expect "a corrupt SM is rejected" verdict 1 corrupt-sm "$binaries/corrupt-sm" run
+    expect "it is named" says corrupt-sm compute.results fail 'SM 17\b'
+}
+
+test_busy() {
     coproc copier { exec python3 "$repository/benches/gpu/copier.py"; }
     local copier_pid=$!
     read -r -u "${copier[0]}"
@@ -97,10 +99,14 @@ run() {
     expect "on H2D, naming the process" says allow-busy bandwidth.h2d fail "pid $copier_pid"
     kill "$copier_pid"
     wait "$copier_pid" || true
+}
 
+test_signals() {
     stop_in_mid_load TERM 3
     stop_in_mid_load KILL 137
+}
 
+test_user() {
     install -m 755 "$gate" "$reports/gate-runner"
     install -d -o nobody "$reports/nobody"
     local nobody=(setpriv --reuid=nobody --regid=nogroup --clear-groups "$reports/gate-runner" run)
@@ -115,13 +121,29 @@ run() {
         expect "a plain user is accepted" verdict 0 nobody "${nobody[@]}"
     fi
     rm "$reports/gate-runner"
+}
 
+run() {
+    binaries=$1 gate=$1/gate-runner reports=$2
+    shift 2
+    [ $# -gt 0 ] || set -- healthy detectors busy signals user
+    mkdir -m 755 "$reports"
+    for group in "$@"; do
+        case $group in
+            healthy) test_healthy ;;
+            detectors) test_detectors ;;
+            busy) test_busy ;;
+            signals) test_signals ;;
+            user) test_user ;;
+            *) echo "there is no group called $group" >&2 && exit 2 ;;
+        esac
+    done
     echo "$passed passed, $failed failed"
     [ "$failed" = 0 ]
 }
 
 case "${1:-} $#" in
     "build 2") build "$2" ;;
-    "run 3") run "$2" "$3" ;;
-    *) echo "usage: $0 build BINARIES | run BINARIES REPORTS" >&2 && exit 2 ;;
+    "run "[3-8]) run "${@:2}" ;;
+    *) echo "usage: $0 build BINARIES | run BINARIES REPORTS [GROUP...]" >&2 && exit 2 ;;
 esac

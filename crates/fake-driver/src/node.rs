@@ -209,6 +209,8 @@ pub struct Gpu {
     pub remap_failed: bool,
     pub retired_pages: u32,
     pub retirement_pending: bool,
+    pub channel_repair_pending: bool,
+    pub tpc_repair_pending: bool,
     pub recovery_action: u64,
 
     pub nvlinks: u32,
@@ -219,6 +221,8 @@ pub struct Gpu {
     pub fabric_state: u8,
     /// The NVML error with which joining the fabric ended.
     pub fabric_status: u32,
+    /// NVML's mask of the fabric's health.
+    pub fabric_health: u32,
 
     pub persistence: bool,
     /// NVML's compute mode: 0 default, 2 prohibited, 3 exclusive.

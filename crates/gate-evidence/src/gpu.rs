@@ -178,6 +178,8 @@ pub struct Remap {
     pub retired_pages: Reading<u32>,
     /// A retirement waits for a reset.
     pub retirement_pending: Reading<bool>,
+    /// A spare memory channel or TPC waits for a reset to take the place of a faulty one.
+    pub spare_pending: Reading<bool>,
     /// What the driver asks for: 0 nothing, 1 GPU reset, 2 node reboot, 3 drain P2P, 4 drain and reset.
     pub recovery_action: Reading<u32>,
 }
@@ -215,6 +217,8 @@ pub enum Fabric {
     InProgress,
     /// Completed with success.
     Ready,
+    /// Completed with success, but the driver says this of the fabric's health.
+    Unhealthy(String),
     /// Completed with this error.
     Failed(String),
 }

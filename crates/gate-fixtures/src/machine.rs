@@ -248,6 +248,7 @@ impl Node {
                 failed: Value(false),
                 retired_pages: only_if(false, 0),
                 retirement_pending: only_if(false, false),
+                spare_pending: Value(false),
                 recovery_action: Value(0),
             },
             nvlink: NvLink {

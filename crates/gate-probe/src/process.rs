@@ -1,10 +1,21 @@
-//! What a worker does to its own process, so that it can be abandoned without harm to whoever ran the gate.
+//! The gate's own processes: which signals stop them, and how a worker makes itself safe to abandon.
 
 use std::{
     fs::{self, File},
-    io,
+    io, mem,
     os::fd::AsFd,
+    ptr,
 };
+
+/// The signals that ask the gate to stop. SIGHUP is not one where the caller ignores it, as `nohup` does.
+pub fn stop_signals() -> Vec<i32> {
+    // SAFETY: zero is valid for the struct, and with no new action given the call only reads.
+    let hangup_is_ignored = unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(libc::SIGHUP, ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    };
+    [libc::SIGINT, libc::SIGTERM].into_iter().chain((!hangup_is_ignored).then_some(libc::SIGHUP)).collect()
+}
 
 /// Cuts the worker off from the gate's caller, and gives it a private line to the supervisor. Call it first of all.
 ///

@@ -150,6 +150,10 @@ device_calls! {
     nvmlDeviceGetSramEccErrorStatus(gpu, out: &mut sys::nvmlEccSramErrorStatus_v1_t) {
         out.bThresholdExceeded = supported(gpu.remaps_rows(), 0)?
     }
+    nvmlDeviceGetRepairStatus(gpu, out: &mut sys::nvmlRepairStatus_v1_t) {
+        out.bChannelRepairPending = supported(gpu.remaps_rows(), gpu.channel_repair_pending.into())?;
+        out.bTpcRepairPending = gpu.tpc_repair_pending.into()
+    }
     nvmlDeviceGetRetiredPages(gpu, cause: u32, count: &mut u32, _addresses: usize) { count_retired(gpu, cause, count)? }
     nvmlDeviceGetRetiredPages_v2(gpu, cause: u32, count: &mut u32, _addresses: usize, _times: usize) {
         count_retired(gpu, cause, count)?
@@ -169,7 +173,7 @@ device_calls! {
         *out = supported(link < gpu.nvlinks, (link < gpu.links_up()).into())?
     }
     nvmlDeviceGetGpuFabricInfoV(gpu, out: &mut sys::nvmlGpuFabricInfo_v2_t) {
-        (out.state, out.status) = (gpu.fabric_state, gpu.fabric_status)
+        (out.state, out.status, out.healthMask) = (gpu.fabric_state, gpu.fabric_status, gpu.fabric_health)
     }
     nvmlDeviceGetGpuFabricInfo(gpu, out: &mut sys::nvmlGpuFabricInfo_t) {
         (out.state, out.status) = (gpu.fabric_state, gpu.fabric_status)

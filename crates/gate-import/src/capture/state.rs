@@ -153,6 +153,7 @@ impl Section {
             failed: row_flag(Field::RemapFailed),
             retired_pages: retired.into(),
             retirement_pending: self.any(Field::RetirementPending),
+            spare_pending: self.any(Field::SparePending),
             recovery_action: self.recovery_action(),
         }
     }
@@ -178,11 +179,21 @@ impl Section {
         self.read(Field::FabricState, |state| match (state, self.all(Field::FabricStatus).next()) {
             ("Not Started", _) => Some(Fabric::NotStarted),
             ("In Progress", _) => Some(Fabric::InProgress),
-            ("Completed", Some("Success")) => Some(Fabric::Ready),
+            ("Completed", Some("Success")) => Some(self.fabric_health()),
             // Where the capture is cut, the status may be the start of "Success".
             ("Completed", Some(status)) if !"Success".starts_with(status) => Some(Fabric::Failed(status.into())),
             _ => None,
         })
+    }
+
+    fn fabric_health(&self) -> Fabric {
+        if self.all(Field::FabricRouteUnhealthy).any(|value| value == "True") {
+            Fabric::Unhealthy("route unhealthy".into())
+        } else if self.all(Field::FabricBandwidth).any(|value| value == "Degraded") {
+            Fabric::Unhealthy("bandwidth degraded".into())
+        } else {
+            Fabric::Ready
+        }
     }
 
     fn settings(&self) -> Settings {

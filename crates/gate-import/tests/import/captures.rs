@@ -1,6 +1,6 @@
 //! `nvidia-smi` output and bug reports as evidence.
 
-use gate_evidence::{Evidence, Reading::Value, Stage, State, Why, reason};
+use gate_evidence::{Evidence, Fabric, Reading::Value, Stage, State, Why, reason};
 use gate_import::read_saved;
 
 use crate::{XID, XID_ONCE, events, now, scan};
@@ -72,6 +72,32 @@ fn excerpts_of_one_node_add_up() {
     let evidence = read(&format!("===NVSMI LOG===\n{width}$ nvidia-smi -q -d POWER\n===NVSMI LOG===\n{power}"));
     let state = first_state(&evidence);
     assert_eq!((&state.link.width, &state.power.limit_mw, evidence.finished), (&Value(8), &Value(90_000), true));
+}
+
+#[test]
+fn a_pending_spare_and_the_health_of_the_fabric_are_read() {
+    let state = |tpc: &str, bandwidth: &str, route: &str| {
+        let text = format!(
+            "===NVSMI LOG===
+GPU 00000000:17:00.0
+    Fabric
+        State : Completed
+        Status : Success
+        Health
+            Bandwidth : {bandwidth}
+            Route Unhealthy : {route}
+    ECC Errors
+        Channel Repair Pending : No
+        TPC Repair Pending : {tpc}
+"
+        );
+        let State { remap, nvlink, .. } = first_state(&read(&text)).clone();
+        (remap.spare_pending, nvlink.fabric)
+    };
+    let unhealthy = |how: &str| Value(Fabric::Unhealthy(how.into()));
+    assert_eq!(state("No", "Full", "False"), (Value(false), Value(Fabric::Ready)));
+    assert_eq!(state("Yes", "Degraded", "N/A"), (Value(true), unhealthy("bandwidth degraded")));
+    assert_eq!(state("No", "N/A", "True"), (Value(false), unhealthy("route unhealthy")));
 }
 
 #[test]

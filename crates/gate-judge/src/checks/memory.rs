@@ -32,8 +32,8 @@ pub(super) static ROWS: &[Row] = &[
         stages: &[Stage::Before, Stage::After],
         keys: &[],
         proof: Proof::Real,
-        about: "Row remapping, or page retirement before Ampere. A repair that is pending or has failed fails. \
-                Earlier repairs of uncorrected errors warn.",
+        about: "Row remapping, page retirement before Ampere, and the repair of a channel or TPC. A repair that is \
+                pending or has failed fails. Earlier repairs of uncorrected errors warn.",
         remedy: "For a pending repair, reset the GPU. For a failed one, return it.",
     },
     Row {
@@ -189,6 +189,9 @@ fn remap(gpu: Gpu) -> Outcome {
     }
     if raised(gpu, |state| &state.remap.retirement_pending) {
         return Ok(Finding::fail(&NEEDS_REPAIR, "A page retirement is pending until the GPU is reset."));
+    }
+    if raised(gpu, |state| &state.remap.spare_pending) {
+        return Ok(Finding::fail(&NEEDS_REPAIR, "A channel or TPC repair is pending until the GPU is reset."));
     }
     let mut latest = &gpu.before()?.remap;
     for state in gpu.states() {

@@ -47,7 +47,8 @@ pub(super) static ROWS: &[Row] = &[
         stages: &[Stage::Before, Stage::After],
         keys: &[],
         proof: Proof::Simulated,
-        about: "The GPU has registered with the NVSwitch fabric, as it must from Hopper on.",
+        about: "The GPU has registered with the NVSwitch fabric, as it must from Hopper on, and the driver \
+                reports no degraded bandwidth, unhealthy route or incorrect configuration.",
         remedy: "Start nvidia-fabricmanager, of the driver's own version, and read its log.",
     },
     Row {
@@ -95,6 +96,15 @@ static NO_FABRIC: Fault = Fault::new(
 )
 .explains(&["nvlink.*"])
 .explains_gaps(&["error", "no_driver"])
+.shared();
+static SICK_FABRIC: Fault = Fault::new(
+    "fabric_unhealthy",
+    "The NVSwitch fabric is unhealthy",
+    "NVSwitch fabric",
+    Action::Reset,
+    "Read Fabric Manager's log for the switch or link at fault. Mend it, then reset the GPUs.",
+)
+.explains(&["nvlink.copies"])
 .shared();
 static BAD_COPY: Fault = Fault::new(
     "bad_peer_copy",
@@ -209,6 +219,9 @@ fn fabric(gpu: Gpu) -> Outcome {
     for state in gpu.states() {
         let problem = match optional(&state.nvlink.fabric)? {
             Some(Fabric::Ready) => continue,
+            Some(Fabric::Unhealthy(how)) => {
+                return Ok(Finding::fail(&SICK_FABRIC, format!("The driver says of the fabric: {how}.")));
+            }
             Some(Fabric::Failed(error)) => format!("failed: {error}"),
             Some(Fabric::InProgress) => "is still in progress".into(),
             Some(Fabric::NotStarted) if switched || expected(gpu).is_some() => "has not begun".into(),

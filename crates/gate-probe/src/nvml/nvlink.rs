@@ -21,7 +21,7 @@ impl Monitor<'_> {
             (sys::NVML_GPU_FABRIC_STATE_NOT_SUPPORTED, _) => Err(Why::NotSupported.into()),
             (sys::NVML_GPU_FABRIC_STATE_NOT_STARTED, _) => Ok(Fabric::NotStarted),
             (sys::NVML_GPU_FABRIC_STATE_IN_PROGRESS, _) => Ok(Fabric::InProgress),
-            (sys::NVML_GPU_FABRIC_STATE_COMPLETED, Ok(())) => Ok(Fabric::Ready),
+            (sys::NVML_GPU_FABRIC_STATE_COMPLETED, Ok(mask)) => Ok(health(mask)),
             (sys::NVML_GPU_FABRIC_STATE_COMPLETED, Err(error)) => Ok(Fabric::Failed(error.to_string())),
             (other, _) => Err(Absence::new(Why::Error, format!("the fabric is in unknown state {other}"))),
         }
@@ -74,5 +74,21 @@ impl Monitor<'_> {
             })
         };
         hopper().or_else(earlier).or_else(later)
+    }
+}
+
+/// Only the flags that last are read. The two that say that a recovery is under way clear by themselves.
+fn health(mask: u32) -> Fabric {
+    let is_set = |shift: u32| mask >> shift & 0b11 == sys::NVML_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_TRUE;
+    let mistake = mask >> sys::NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION
+        & sys::NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_INCORRECT_CONFIGURATION;
+    if mistake > sys::NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE {
+        Fabric::Unhealthy(format!("incorrect configuration {mistake}"))
+    } else if is_set(sys::NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY) {
+        Fabric::Unhealthy("route unhealthy".into())
+    } else if is_set(sys::NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW) {
+        Fabric::Unhealthy("bandwidth degraded".into())
+    } else {
+        Fabric::Ready
     }
 }

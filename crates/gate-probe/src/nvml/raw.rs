@@ -52,14 +52,19 @@ impl Monitor<'_> {
         Ok(status.bThresholdExceeded != 0)
     }
 
-    /// The state of the fabric registration, and once it is complete, how it ended.
-    pub(super) fn fabric_state(&self) -> Result<(u32, Result<(), Absence>), Absence> {
-        let (state, status) = query!(self, nvmlDeviceGetGpuFabricInfoV, sys::nvmlGpuFabricInfo_v2_t, version 2)
-            .map(|info| (info.state, info.status))
+    pub(super) fn spare_pending(&self) -> Result<bool, Absence> {
+        let status = query!(self, nvmlDeviceGetRepairStatus, sys::nvmlRepairStatus_v1_t, version 1)?;
+        Ok(status.bChannelRepairPending != 0 || status.bTpcRepairPending != 0)
+    }
+
+    /// The state of the fabric registration, and once it is complete, its error or the fabric's health mask.
+    pub(super) fn fabric_state(&self) -> Result<(u32, Result<u32, Absence>), Absence> {
+        let (state, status, health) = query!(self, nvmlDeviceGetGpuFabricInfoV, sys::nvmlGpuFabricInfo_v2_t, version 2)
+            .map(|info| (info.state, info.status, info.healthMask))
             .or_else(|_| {
-                query!(self, nvmlDeviceGetGpuFabricInfo, sys::nvmlGpuFabricInfo_t).map(|i| (i.state, i.status))
+                query!(self, nvmlDeviceGetGpuFabricInfo, sys::nvmlGpuFabricInfo_t).map(|i| (i.state, i.status, 0))
             })?;
-        Ok((state.into(), said(nvml_try(status))))
+        Ok((state.into(), said(nvml_try(status)).map(|()| health)))
     }
 
     /// A field of the whole GPU.

@@ -141,6 +141,7 @@ impl Monitor<'_> {
             failed: flag(NVML_FI_DEV_REMAPPED_FAILURE),
             retired_pages: retired_pages.into(),
             retirement_pending: said(self.device.are_pages_pending_retired()).into(),
+            spare_pending: self.spare_pending().into(),
             recovery_action: self.field(NVML_FI_DEV_GET_GPU_RECOVERY_ACTION).into(),
         }
     }

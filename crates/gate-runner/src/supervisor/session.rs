@@ -13,7 +13,6 @@ use std::{
 use gate_evidence::{Absence, Data, Evidence, Pci, Plan, Stage, Why, Writer};
 use gate_judge::RunSettings;
 use gate_probe::Clock;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::progress::Progress;
 use crate::worker::{Crew, Reply, Request, Setup, Worker};
@@ -36,7 +35,7 @@ struct Journal {
 }
 
 impl Session {
-    /// Writes the plan, and from here on turns SIGINT and SIGTERM into an orderly stop.
+    /// Writes the plan, and from here on turns a signal to stop into an orderly stop.
     pub fn begin(
         plan: Plan,
         settings: RunSettings,
@@ -45,7 +44,7 @@ impl Session {
         file: File,
     ) -> io::Result<Self> {
         let signalled = Arc::default();
-        for signal in [SIGINT, SIGTERM] {
+        for signal in gate_probe::process::stop_signals() {
             signal_hook::flag::register(signal, Arc::clone(&signalled))?;
         }
         let session = Self {

@@ -82,7 +82,12 @@ fn a_query_that_stalls_under_load_is_a_finding_and_ends_the_load() {
 
 #[test]
 fn a_pending_remap_or_retirement_holds_the_node_for_a_reset() {
-    for (model, pending) in [("h100", "remap_pending"), ("t4", "retirement_pending")] {
+    for (model, pending) in [
+        ("h100", "remap_pending"),
+        ("t4", "retirement_pending"),
+        ("h100", "channel_repair_pending"),
+        ("h100", "tpc_repair_pending"),
+    ] {
         let run = Node::new(json!({"model": model, "all": {pending: true}})).run(PASSIVE);
         assert_eq!(run.rejected("memory.remap").one_cause("memory_errors").action, Action::Reset);
     }

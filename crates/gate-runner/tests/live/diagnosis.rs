@@ -90,6 +90,21 @@ fn nvlink_errors_are_read_from_each_generations_counters() {
 }
 
 #[test]
+fn a_registered_fabric_is_judged_by_its_health_mask() {
+    let with_mask = |mask: u32| run_passive(json!({"gpus": 8, "all": {"fabric_health": mask}}));
+    // From the low end: degraded, recovering, unhealthy and timed out, where 1 is true; then the configuration.
+    with_mask(0b0001_1010_1010).accepted();
+    with_mask(0b0001_0110_0110).accepted();
+    for (mask, said) in [
+        (0b0001_1010_1001, "bandwidth degraded"),
+        (0b0001_1001_1010, "route unhealthy"),
+        (0b0100_1010_1010, "incorrect configuration 4"),
+    ] {
+        with_mask(mask).rejected("nvlink.fabric").shows(said).one_cause("fabric_unhealthy");
+    }
+}
+
+#[test]
 fn a_fabric_that_failed_or_never_started_is_one_cause() {
     run_passive(json!({"gpus": 8, "all": {"fabric_status": 999}})).rejected("nvlink.fabric").one_cause("fabric_down");
     run(json!({"gpus": 8, "all": {"fabric_state": 1}})).rejected("nvlink.fabric").one_cause("fabric_down");

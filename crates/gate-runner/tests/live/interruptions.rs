@@ -7,13 +7,21 @@ use serde_json::json;
 use crate::node::{Node, endless, eventually};
 
 #[test]
-fn sigint_and_sigterm_release_the_gpus_and_are_inconclusive() {
-    for signal in [Signal::INT, Signal::TERM] {
+fn sigint_sigterm_and_sighup_release_the_gpus_and_are_inconclusive() {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let node = Node::new(endless(json!({"gpus": 2})));
-        let running = node.start(&[]).in_mid_load();
+        let running = node.start_by(r#"exec env --default-signal "$@""#, &[]).in_mid_load();
         running.signal(signal);
         running.finish().inconclusive("interrupted").kept_earlier_results().one_cause("interrupted");
     }
+}
+
+#[test]
+fn under_nohup_a_run_outlives_its_terminal() {
+    let node = Node::new(json!({}));
+    let running = node.start_by(r#"exec nohup "$@""#, &[]).in_mid_load();
+    running.signal(Signal::HUP);
+    running.finish().accepted();
 }
 
 #[test]

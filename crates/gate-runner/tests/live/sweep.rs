@@ -46,7 +46,10 @@ const DISPENSABLE: &[(&str, &str)] = &[
         "the die's temperature and the slowdown reasons are still judged",
         "nvmlDeviceGetMarginTemperature nvmlDeviceGetTemperatureThreshold",
     ),
-    ("older drivers lack it, and the ECC counts are still judged", "nvmlDeviceGetSramEccErrorStatus"),
+    (
+        "older drivers lack it, and the ECC counts and the recovery action are still judged",
+        "nvmlDeviceGetSramEccErrorStatus nvmlDeviceGetRepairStatus",
+    ),
     ("the kernel log holds the same Xids", "nvmlEventSetCreate nvmlDeviceRegisterEvents nvmlEventSetWait_v2"),
     ("it only frees a handle", "cuEventDestroy_v2"),
 ];

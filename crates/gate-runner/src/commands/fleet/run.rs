@@ -23,7 +23,6 @@ use gate_import::Since;
 use gate_judge::{Limits, Verdict};
 use jiff::Timestamp;
 use progress::Progress;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use store::Store;
 
 use super::report::{self, Terms};
@@ -144,7 +143,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     let stop = Arc::default();
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in gate_probe::process::stop_signals() {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
     let (progress, notices) = (Progress::start(due.len()), Mutex::new(BTreeMap::new()));
@@ -158,7 +157,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     });
     drop(progress);
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in gate_probe::process::stop_signals() {
         signal_hook::flag::register_conditional_default(signal, Arc::new(true.into()))?;
     }
 
