@@ -13,10 +13,10 @@ pub(super) const WAITS_PERCENT: f64 = 80.0;
 /// Healthy pinned copies reach 77 to 91% of the line rate.
 const NEAR_CEILING_PERCENT: f64 = 65.0;
 /// Far above the traffic of launching kernels, and below that of pageable copies.
-const COPYING_GB_S: f64 = 2.0;
+pub(super) const COPYING_GB_S: f64 = 2.0;
 /// With the SMs or memory in use for less of the time than this, copies are all that the GPU does.
 const ONLY_COPIES_PERCENT: f64 = 15.0;
-const SATURATED_PERCENT: f64 = 85.0;
+pub(super) const SATURATED_PERCENT: f64 = 85.0;
 /// A process that uses less of a core than this waits for something that its place does not change.
 const AWAKE_PERCENT: f64 = 30.0;
 

@@ -3,18 +3,43 @@
 use super::{
     Answer, Class, Confidence, Share,
     Size::{Large, Medium, Small},
-    feed::WAITS_PERCENT,
-    window::{Window, feeders},
+    feed::{COPYING_GB_S, SATURATED_PERCENT, WAITS_PERCENT},
+    window::{Feeding, Window, feeders, shares},
 };
-use crate::words::{self, round};
+use crate::{
+    view::Gpu,
+    words::{self, round},
+};
 
 /// Under this share of the GPU, or of a core, a process is only present.
 const ACTIVE_PERCENT: f64 = 5.0;
+/// Switching between two processes leaves a busy GPU's SMs empty for 12% of the time or more. Long kernels of one
+/// process leave 1 to 4%.
+const SWITCHING_PERCENT: f64 = 8.0;
 const FULL_MEMORY_PERCENT: f64 = 95.0;
 const FULL_VIDEO_PERCENT: f64 = 80.0;
 
 fn is_active(process: &Share) -> bool {
     process.gpu_percent >= Some(ACTIVE_PERCENT) || process.video_percent >= Some(ACTIVE_PERCENT)
+}
+
+/// The driver samples whose kernel runs, so beside long kernels it gives no share to a process that only copies or
+/// launches tiny ones. Such a process spins on the host, and leaves traffic or empty SMs behind.
+fn is_crowded_out(window: &Window, process: &Share) -> bool {
+    let Some(busy) = window.busy.filter(|&busy| busy >= WAITS_PERCENT) else { return false };
+    let left_a_trace =
+        window.traffic_gb_s() >= COPYING_GB_S || window.sm.is_some_and(|sm| busy - sm >= SWITCHING_PERCENT);
+    let spins = |it: Feeding| it.pid == process.pid && !it.guessed && it.thread >= SATURATED_PERCENT;
+    // The ranks of one job often hold a spare context on the first GPU, and spin for their own.
+    let works_on = |gpu: Gpu| shares(&gpu.seen.activity).iter().any(|it| it.pid == process.pid && is_active(it));
+    left_a_trace
+        && !process.graphics_only
+        && feeders(window.looks).any(spins)
+        && !window.gpu.node.each_gpu().any(works_on)
+}
+
+fn works(window: &Window, process: &Share) -> bool {
+    is_active(process) || is_crowded_out(window, process)
 }
 
 pub(super) fn explain(window: &Window) -> Option<Answer> {
@@ -24,7 +49,9 @@ pub(super) fn explain(window: &Window) -> Option<Answer> {
 fn rivals(window: &Window) -> Option<Answer> {
     let told = window.processes.iter().any(is_active);
     let (rivals, confidence): (Vec<_>, _) = if told {
-        (window.processes.iter().filter(|process| is_active(process)).collect(), Confidence::High)
+        let rivals: Vec<_> = window.processes.iter().filter(|process| works(window, process)).collect();
+        let plain = rivals.iter().filter(|process| is_active(process)).count() > 1;
+        (rivals, if plain { Confidence::High } else { Confidence::Medium })
     } else {
         // With no shares to go by, a process that uses no CPU is taken to launch nothing.
         let asleep: Vec<_> = feeders(window.looks).filter(|it| !it.guessed && it.all_threads < 1.0).collect();
@@ -48,6 +75,8 @@ fn rivals(window: &Window) -> Option<Answer> {
         .step(Medium, Medium, "If they must share, run them under MPS, or split the GPU with MIG.");
     if !told {
         answer = answer.and("The driver gave no share for each process, so some may be idle.");
+    } else if !rivals.iter().all(|process| is_active(process)) {
+        answer = answer.and("The driver's shares miss copies and tiny kernels. A process with next to none is counted because it keeps a core busy, as one that waits for the GPU does.");
     }
     if rivals.iter().any(|process| process.graphics_only) {
         answer = answer.step(Medium, Small, "Move the display or the rendering to another GPU.");
@@ -80,7 +109,7 @@ fn full_memory(window: &Window) -> Option<Answer> {
 /// Company that was seen but does not explain slowness.
 pub(super) fn notes(window: &Window, class: Class) -> Vec<String> {
     let mut notes = Vec::new();
-    let idle: Vec<_> = window.processes.iter().filter(|it| it.gpu_percent.is_some() && !is_active(it)).collect();
+    let idle: Vec<_> = window.processes.iter().filter(|it| it.gpu_percent.is_some() && !works(window, it)).collect();
     if !idle.is_empty() && idle.len() < window.processes.len() {
         notes
             .push(format!("On the GPU, but doing next to nothing: {}.", words::list(idle.iter().map(|it| it.label()))));

@@ -138,7 +138,7 @@ impl<'a> Window<'a> {
     }
 }
 
-fn shares(looks: &[Activity]) -> Vec<Share> {
+pub(super) fn shares(looks: &[Activity]) -> Vec<Share> {
     let mut by_pid = BTreeMap::<u32, Vec<&User>>::new();
     for user in looks.iter().filter_map(|look| look.users.value()).flatten() {
         by_pid.entry(user.process.pid).or_default().push(user);

@@ -2,6 +2,7 @@
 
 mod classes;
 mod fake_node;
+mod recorded;
 
 use std::process::Output;
 

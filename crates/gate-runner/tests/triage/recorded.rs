@@ -1,0 +1,96 @@
+//! Real watches of one H200 in a virtual machine, made by `benches/triage_workloads.py`, which says what each workload
+//! is. Their host names, serial numbers and ids have been replaced.
+
+use std::{fs::File, io};
+
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
+
+use crate::{class_if, judge, report};
+
+fn recording(name: &str) -> String {
+    let path = format!("{}/tests/triage/recorded/{name}.jsonl.gz", env!("CARGO_MANIFEST_DIR"));
+    io::read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap()
+}
+
+fn answer(evidence: &str) -> Value {
+    let output = judge(evidence);
+    assert_eq!(output.status.code(), Some(0), "{output:?}");
+    report(&output)["gpus"][0].take()
+}
+
+fn each(classes: &[(&'static str, &'static str)]) -> Vec<(&'static str, &'static str)> {
+    classes.iter().flat_map(|&(class, names)| names.split(' ').map(move |name| (class, name))).collect()
+}
+
+#[test]
+fn each_workload_gets_its_class() {
+    for (class, name) in each(&[
+        ("idle", "idle"),
+        ("compute_bound_tensor", "bf16 tf32 fp16-2048 attention bf16_and_holder"),
+        ("compute_bound", "fp32 fp64-fma"),
+        ("memory_bound", "elementwise reduction gelu gemv"),
+        ("pcie_bound", "h2d h2d-1mib d2h h2d-pageable"),
+        ("cpu_bound", "tiny tiny-item training"),
+        ("starved", "sleepy"),
+        ("shared", "bf16_and_bf16 bf16_and_h2d tiny_and_elementwise"),
+    ]) {
+        assert_eq!(answer(&recording(name))["class"], class, "{name}");
+    }
+}
+
+#[test]
+fn without_gpm_the_utilisation_counters_give_the_coarser_class() {
+    for (class, name) in each(&[
+        ("idle", "idle"),
+        ("compute_bound", "bf16 tf32 fp16-2048 attention fp32"),
+        // It draws 40% of the limit, too little to tell it from one small kernel.
+        ("cannot_tell", "fp64-fma"),
+        ("memory_bound", "elementwise reduction gelu gemv"),
+        ("pcie_bound", "h2d h2d-1mib d2h h2d-pageable"),
+        ("cpu_bound", "tiny tiny-item training"),
+        ("starved", "sleepy"),
+        ("shared", "bf16_and_bf16 bf16_and_h2d"),
+    ]) {
+        let coarse = class_if(&recording(name), |look| look["counters"] = json!({"absent": "not_supported"}));
+        assert_eq!(coarse, class, "{name}");
+    }
+}
+
+#[test]
+fn a_rival_that_the_driver_gives_no_share_is_less_sure_and_is_not_called_idle() {
+    let (plain, crowded) = (answer(&recording("bf16_and_bf16")), answer(&recording("tiny_and_elementwise")));
+    assert_eq!((&plain["confidence"], &crowded["confidence"]), (&json!("high"), &json!("medium")));
+    assert_eq!(crowded["notes"], json!([]));
+    assert!(answer(&recording("bf16_and_holder"))["notes"].to_string().contains("next to nothing"));
+}
+
+#[test]
+fn a_process_that_holds_memory_and_computes_on_the_host_is_no_rival() {
+    let spins = |look: &mut Value| look["feeders"][1]["thread_percent"] = json!(100);
+    assert_eq!(class_if(&recording("bf16_and_holder"), spins), "compute_bound_tensor");
+}
+
+#[test]
+fn nor_is_one_that_works_on_another_gpu() {
+    let evidence = recording("tiny_and_elementwise");
+    let mut records = Vec::new();
+    for line in evidence.lines() {
+        let record: Value = serde_json::from_str(line).unwrap();
+        let mut neighbour = record.clone();
+        records.push(record);
+        if let Some(address) = neighbour.get_mut("gpu") {
+            *address = json!("0000:00:07.0");
+            if let Some(users) = neighbour.pointer_mut("/data/activity/users") {
+                *users = json!([users[0]]);
+                users[0]["gpu_percent"] = json!(99);
+            }
+            records.push(neighbour);
+        }
+    }
+    let numbered = records.into_iter().enumerate().map(|(n, mut record)| {
+        record["n"] = n.into();
+        format!("{record}\n")
+    });
+    assert_eq!(report(&judge(&numbered.collect::<String>()))["gpus"][0]["class"], "memory_bound");
+}
