@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{Data, Evidence, Pci, Record};
 
 /// The format that this release writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;
 
 /// Far above the longest real record, the summary of a log that holds every kind of event.
 const LONGEST_RECORD: u64 = 16 << 20;

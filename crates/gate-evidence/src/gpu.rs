@@ -166,7 +166,7 @@ pub struct Ecc {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Remap {
-    /// Rows remapped for corrected errors.
+    /// Rows remapped for corrected errors. It is kept for the record: no number of them is a fault.
     pub corrected_rows: Reading<u32>,
     /// Rows remapped for uncorrected errors.
     pub uncorrected_rows: Reading<u32>,

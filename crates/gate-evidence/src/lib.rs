@@ -18,7 +18,7 @@ mod sample;
 
 pub use activity::{Activity, Counters, Feeder, User};
 pub use evidence::{Evidence, Gpu, StageRun};
-pub use file::{FORMAT, ReadError, Writer, is_evidence, read};
+pub use file::{ReadError, Writer, is_evidence, read};
 pub use gpu::{
     Clocks, ComputeMode, Driver, Ecc, Fabric, Identity, LinkState, NvLink, NvLinkErrors, Power, Process, Remap,
     Settings, State, Thermal, Virtualisation,

@@ -22,9 +22,12 @@ pub mod reason {
     pub const POWER_BRAKE: u64 = 0x80;
     /// The display clock setting.
     pub const DISPLAY_CLOCK: u64 = 0x100;
+
+    /// Any slowdown by the hardware.
+    pub const HARDWARE: u64 = HW_SLOWDOWN | HW_THERMAL | POWER_BRAKE;
 }
 
-/// Declares the row and its columns from one list, so that a new reading is one line.
+/// Declares the row and its columns from one list, so that the two cannot differ.
 macro_rules! telemetry {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
         /// One look at a GPU. `None` is a query that gave no value; the same reading in

@@ -98,6 +98,8 @@ fn write(examples: &[Example], limits: &Limits) -> String {
     if limits.sha256() != Limits::builtin().sha256() {
         text += &comment("They were judged under another limits file. Copy from it the keys that are not set here.");
     }
+    let policy = limits.settings(None).policy;
+    text += &format!("\n# Checks that a later release adds only warn until you raise this.\npolicy = {policy}\n");
     let mut platforms = BTreeMap::<_, Vec<_>>::new();
     examples.iter().for_each(|it| platforms.entry(it.run.fact("platform")).or_default().push(it));
     let (several, mut taken) = (platforms.len() > 1, HashSet::new());

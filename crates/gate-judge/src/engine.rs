@@ -150,15 +150,16 @@ impl Judged<'_> {
     fn into_check(self) -> Check {
         let action = self.next_step().map(str::to_owned);
         let Finding { status, message, measured, limit, unit, .. } = self.finding;
-        // Rounding must not make a figure look equal to a limit that it missed.
-        let blurs = measured.map(words::round) == limit.map(|limit| words::round(limit.value));
-        let shown = |value: f64| if blurs { (value * 1e3).round() / 1e3 } else { words::round(value) };
+        let (shown, shown_limit) = match (measured, limit.map(|limit| limit.value)) {
+            (Some(value), Some(limit)) => Some(words::round_apart(value, limit)).unzip(),
+            (value, limit) => (value.map(words::round), limit.map(words::round)),
+        };
         Check {
             id: self.row.id.into(),
             gpu: self.gpu.map(|pci| pci.to_string()),
             status,
-            measured: measured.map(shown),
-            limit: limit.map(|limit| shown(limit.value)),
+            measured: shown,
+            limit: shown_limit,
             unit: unit.map(str::to_owned),
             limit_source: limit.map(|limit| match limit.origin {
                 Origin::Key(key) => self.limits.source(key),
@@ -170,5 +171,26 @@ impl Judged<'_> {
             message,
             action,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::{POLICY, Proof};
+
+    #[test]
+    fn a_check_of_a_later_policy_only_warns() {
+        const fn of_policy(policy: u32) -> Row {
+            let (judge, role) = (Judge::Node(|_| skip("")), Role::Gate(policy));
+            Row { id: "made.up", judge, role, stages: &[], keys: &[], proof: Proof::Simulated, about: "", remedy: "" }
+        }
+        static ROWS: [Row; 2] = [of_policy(POLICY), of_policy(POLICY + 1)];
+        let (evidence, limits) = (Evidence::default(), Limits::builtin());
+        let node = Node::new(&evidence, &limits);
+        let statuses =
+            |outcome: Outcome| ROWS.each_ref().map(|row| settle(&node, row, None, outcome.clone()).finding.status);
+        assert_eq!(statuses(Ok(Finding::fail(&COMPETING_PROCESS, ""))), [Status::Fail, Status::Warn]);
+        assert_eq!(statuses(Err(Gap::missing("it"))), [Status::Unmeasured, Status::Warn]);
     }
 }

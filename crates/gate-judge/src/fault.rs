@@ -195,3 +195,10 @@ pub(crate) static COMPETING_PROCESS: Fault = Fault::new(
 .explains(&["settings.memory", "power.draw"])
 .or_else("The hardware could be slow as well. Only a run on the idle GPU tells.")
 .shared();
+
+#[test]
+fn each_listed_name_is_a_check() {
+    for name in SLOWED_CHECKS.iter().copied() {
+        assert!(crate::check_names().any(|id| id == name), "{name}");
+    }
+}

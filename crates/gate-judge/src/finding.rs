@@ -5,7 +5,7 @@ use gate_evidence::{Absence, Pci, Reading, Why};
 use crate::{
     Status,
     fault::Fault,
-    words::{amount, round},
+    words::{round_apart, with_unit},
 };
 
 /// A judgement, or the reason that there is none.
@@ -172,7 +172,8 @@ pub(crate) fn optional<T>(reading: &Reading<T>) -> Result<Option<&T>, Gap> {
 
 /// Judges a rate against its floor.
 pub(crate) fn at_least(what: &str, value: f64, unit: &'static str, floor: Limit, fault: &'static Fault) -> Finding {
-    let (shown, least) = (amount(value, unit), round(floor.value));
+    let (shown, least) = round_apart(value, floor.value);
+    let shown = with_unit(shown, unit);
     let finding = if value < floor.value {
         Finding::fail(fault, format!("{what}: {shown}, below the floor of {least}."))
     } else {
@@ -183,7 +184,8 @@ pub(crate) fn at_least(what: &str, value: f64, unit: &'static str, floor: Limit,
 
 /// Judges a figure against its ceiling.
 pub(crate) fn at_most(what: &str, value: f64, unit: &'static str, ceiling: Limit, fault: &'static Fault) -> Finding {
-    let (shown, most) = (amount(value, unit), round(ceiling.value));
+    let (shown, most) = round_apart(value, ceiling.value);
+    let shown = with_unit(shown, unit);
     let finding = if value > ceiling.value {
         Finding::fail(fault, format!("{what}: {shown}, above the limit of {most}."))
     } else {

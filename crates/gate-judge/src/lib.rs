@@ -29,6 +29,6 @@ pub use checks::log::explain_xid;
 pub use engine::judge;
 pub use figures::{Better, Measurement, measurements};
 pub use limits::{DEFAULT_LIMITS, LARGEST_LIMITS, Limits, LimitsError, RunSettings, Settings};
-pub use reference::{UnknownCheck, check_names, checks_page, explain};
+pub use reference::{UnknownCheck, check_names, explain};
 pub use report::{Action, Cause, Check, Event, GpuSummary, Report, SCHEMA, Scope, Status, Verdict};
 pub use setup::setup;

@@ -6,13 +6,13 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Report, checks_page,
+    Limits, Report,
     limits::{
         keys::{KEYS, Key},
         value::{HIGHEST_CODE, Kind, LANES},
     },
-    reference::key_doc,
-    table::{self, Role},
+    reference::{effect, key_doc, subject, suites},
+    table::{self, POLICY, Proof, Role},
 };
 
 fn path(name: &str) -> PathBuf {
@@ -90,6 +90,25 @@ fn limits_schema() -> Value {
     schema
 }
 
+/// `docs/checks.md`.
+fn checks_page() -> String {
+    let mut page = String::from(include_str!("checks_intro.md"));
+    page += "\n| Check | Of | Effect | Suites | Run on real hardware |\n|---|---|---|---|---|\n";
+    for row in table::rows() {
+        let proof = if row.proof == Proof::Real { "yes" } else { "no" };
+        let (id, anchor) = (row.id, row.id.replace('.', ""));
+        page += &format!("| [`{id}`](#{anchor}) | {} | {} | {} | {proof} |\n", subject(row), effect(row), suites(row));
+    }
+    for row in table::rows() {
+        page += &format!("\n## {}\n\n{}\n\n", row.id, row.about);
+        if !row.keys.is_empty() {
+            page += &format!("- Keys: `{}`\n", row.keys.join("`, `"));
+        }
+        page += &format!("- What to do: {}\n", row.remedy);
+    }
+    page
+}
+
 #[test]
 fn docs_hold_the_current_schemas() {
     let report = SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<Report>();
@@ -121,5 +140,19 @@ fn each_row_has_its_own_name_and_real_keys() {
     assert_eq!(table::rows().map(|row| row.id).collect::<BTreeSet<_>>().len(), table::rows().count());
     for name in table::rows().flat_map(|row| row.keys) {
         assert!(KEYS.iter().any(|key| key.name == *name), "{name} is not a key");
+    }
+}
+
+#[test]
+fn the_built_in_policy_is_that_of_the_newest_row() {
+    let policies = table::rows().filter_map(|row| if let Role::Gate(policy) = row.role { Some(policy) } else { None });
+    assert_eq!((policies.max(), Limits::builtin().settings(None).policy), (Some(POLICY), POLICY));
+}
+
+/// A number with no default would be 0, and a floor of 0 passes everything.
+#[test]
+fn a_key_that_cannot_be_unset_has_a_default() {
+    for key in KEYS.iter().filter(|key| !key.rust_type.starts_with("Option") && !key.rust_type.starts_with("Vec")) {
+        assert!(key_doc(key.name).is_some_and(|doc| doc.default.is_some()), "{} has no default", key.name);
     }
 }

@@ -1,8 +1,8 @@
-//! The reference, written from the table of checks and from `acceptance.toml`: `explain` and `docs/checks.md`.
+//! The reference, written from the table of checks and from `acceptance.toml`: `explain`, and the parts of `docs/checks.md`.
 
 use crate::{
     DEFAULT_LIMITS,
-    table::{self, Judge, Proof, Role, Row},
+    table::{self, Judge, Role, Row},
     words,
 };
 
@@ -53,30 +53,11 @@ pub fn check_names() -> impl Iterator<Item = &'static str> {
     table::rows().map(|row| row.id)
 }
 
-/// `docs/checks.md`.
-pub fn checks_page() -> String {
-    let mut page = String::from(include_str!("checks_intro.md"));
-    page += "\n| Check | Of | Effect | Suites | Run on real hardware |\n|---|---|---|---|---|\n";
-    for row in table::rows() {
-        let proof = if row.proof == Proof::Real { "yes" } else { "no" };
-        let (id, anchor) = (row.id, row.id.replace('.', ""));
-        page += &format!("| [`{id}`](#{anchor}) | {} | {} | {} | {proof} |\n", subject(row), effect(row), suites(row));
-    }
-    for row in table::rows() {
-        page += &format!("\n## {}\n\n{}\n\n", row.id, row.about);
-        if !row.keys.is_empty() {
-            page += &format!("- Keys: `{}`\n", row.keys.join("`, `"));
-        }
-        page += &format!("- What to do: {}\n", row.remedy);
-    }
-    page
-}
-
-fn subject(row: &Row) -> &'static str {
+pub(crate) fn subject(row: &Row) -> &'static str {
     if matches!(row.judge, Judge::Node(_)) { "the node" } else { "each GPU" }
 }
 
-fn effect(row: &Row) -> String {
+pub(crate) fn effect(row: &Row) -> String {
     match row.role {
         Role::Guard => "Always required".into(),
         Role::Gate(policy) => format!("Rejects from policy {policy}"),
@@ -84,7 +65,7 @@ fn effect(row: &Row) -> String {
     }
 }
 
-fn suites(row: &Row) -> String {
+pub(crate) fn suites(row: &Row) -> String {
     words::list(row.suites().map(|suite| suite.name()))
 }
 

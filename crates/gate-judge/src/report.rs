@@ -80,6 +80,16 @@ pub enum Scope {
     SomeGpus,
 }
 
+impl Scope {
+    /// The word in reports.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Node => "node",
+            Self::SomeGpus => "some-gpus",
+        }
+    }
+}
+
 /// Which GPU, and where to find it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GpuSummary {
@@ -182,6 +192,15 @@ pub struct Cause {
     pub next_step: String,
     /// Where the evidence fits two causes, the other one and the test that tells them apart.
     pub to_tell_apart: Option<String>,
+}
+
+impl Cause {
+    /// Whether this check is among those that it explains.
+    pub fn covers(&self, check: &Check) -> bool {
+        check.status >= Status::Warn
+            && self.checks.contains(&check.id)
+            && check.gpu.as_ref().is_none_or(|pci| self.gpus.contains(pci))
+    }
 }
 
 /// The kinds of step that put a node right.

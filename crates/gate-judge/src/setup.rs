@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gate_evidence::{Evidence, Host, Pci, Reading, State};
 
-use crate::view::product;
+use crate::{figures, view::product};
 
 /// Named facts in a fixed order. A fact that is not known is left out, and one on which GPUs differ lists each value.
 pub fn setup(evidence: &Evidence) -> Vec<(&'static str, String)> {
@@ -25,7 +25,7 @@ pub fn setup(evidence: &Evidence) -> Vec<(&'static str, String)> {
         ("VBIOS", of_gpus(&|pci| evidence.gpus.get(&pci)?.identity.as_ref()?.vbios.value().cloned())),
         ("BIOS", of_host(|host| &host.bios)),
         ("kernel", of_host(|host| &host.kernel)),
-        ("power limit", of_state(|state| Some(format!("{} W", state.power.limit_mw.value()? / 1000)))),
+        ("power limit", of_gpus(&|pci| Some(format!("{:.0} W", figures::power_limit(evidence.gpus.get(&pci)?)?)))),
         ("application clock", of_state(|state| Some(format!("{} MHz", state.clocks.application_sm_mhz.value()?)))),
         ("ECC", of_state(|state| switch(&state.ecc.enabled))),
         ("MIG", of_state(|state| switch(&state.settings.mig))),

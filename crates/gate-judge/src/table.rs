@@ -9,7 +9,8 @@ use crate::{
     words,
 };
 
-/// The newest `policy`. A release that adds a check which can reject raises it, and gives that row the new number.
+/// The newest `policy`. A release that adds a check which can reject raises it here and in `acceptance.toml`,
+/// and gives that row the new number.
 pub(crate) const POLICY: u32 = 1;
 
 /// One check.
@@ -21,6 +22,7 @@ pub(crate) struct Row {
     pub stages: &'static [Stage],
     /// The keys of the limits that bear on it.
     pub keys: &'static [&'static str],
+    #[cfg_attr(not(test), expect(dead_code, reason = "only docs/checks.md shows it"))]
     pub proof: Proof,
     /// What it measures, and against what.
     pub about: &'static str,

@@ -39,9 +39,19 @@ pub(crate) fn printable(text: &str, most: usize) -> String {
 
 /// A figure as reports give it: whole from 100 up, else to three significant digits.
 pub(crate) fn round(value: f64) -> f64 {
+    round_finer(value, 0)
+}
+
+fn round_finer(value: f64, more_digits: i32) -> f64 {
     let scale = [(100.0, 1.0), (10.0, 10.0), (1.0, 100.0)].iter().find(|(from, _)| value.abs() >= *from);
-    let scale = scale.map_or(1000.0, |&(_, scale)| scale);
+    let scale = scale.map_or(1000.0, |&(_, scale)| scale) * 10_f64.powi(more_digits);
     (value * scale).round() / scale
+}
+
+/// A figure and its limit, with the digits that it takes to tell them apart: 47.98 must not read as 48 beside 48.
+pub(crate) fn round_apart(value: f64, limit: f64) -> (f64, f64) {
+    let mut pairs = (0..=3).map(|more_digits| (round_finer(value, more_digits), round_finer(limit, more_digits)));
+    pairs.find(|(value, limit)| value != limit).unwrap_or((round(value), round(limit)))
 }
 
 /// A number and its noun: "1 lane", "8 lanes".
@@ -49,7 +59,7 @@ pub(crate) fn count(number: u32, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A rounded figure and its unit: "55.2 GB/s", "4%".
-pub(crate) fn amount(value: f64, unit: &str) -> String {
-    format!("{}{}{unit}", round(value), if unit == "%" { "" } else { " " })
+/// A figure and its unit: "55.2 GB/s", "4%".
+pub(crate) fn with_unit(value: f64, unit: &str) -> String {
+    format!("{value}{}{unit}", if unit == "%" { "" } else { " " })
 }

@@ -66,8 +66,11 @@ impl Subject<'_> {
 
     /// The limit of a check, if it is in the unit that a chart draws.
     fn limit(&self, id: &str, unit: &str) -> Option<f64> {
-        let mut checks = words::checks_of(self.report, self.summary);
-        checks.find(|check| check.id == id && check.unit.as_deref() == Some(unit))?.limit
+        self.check(id, unit)?.limit
+    }
+
+    fn check(&self, id: &str, unit: &str) -> Option<&gate_judge::Check> {
+        words::checks_of(self.report, self.summary).find(|check| check.id == id && check.unit.as_deref() == Some(unit))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{text::clean, words};
 
 /// A `<testsuite>`.
 #[derive(Debug, Clone)]
-pub struct Suite {
+pub(crate) struct Suite {
     /// The node that it is about. Readers that group cases show it as their package.
     pub host: String,
     /// The part of the node, shown as their class.
@@ -24,7 +24,7 @@ pub struct Suite {
 
 /// A `<testcase>`.
 #[derive(Debug, Clone)]
-pub struct Case {
+pub(crate) struct Case {
     /// Unique in the file, as GitLab drops all but one case of a name.
     pub name: String,
     /// How it came out.
@@ -70,7 +70,7 @@ fn case(report: &Report, check: &Check) -> Case {
         add("Host", report.host.as_deref());
         let gpu = report.gpus.iter().find(|gpu| Some(&gpu.pci) == check.gpu.as_ref());
         add("GPU", gpu.map(words::identity).as_deref().or(check.gpu.as_deref()));
-        match report.causes.iter().find(|cause| words::explains(cause, check)) {
+        match report.causes.iter().find(|cause| cause.covers(check)) {
             Some(cause) => {
                 add("Cause", Some(&cause.summary));
                 add("Part", Some(&cause.part));
@@ -91,7 +91,7 @@ fn case(report: &Report, check: &Check) -> Case {
 }
 
 /// A JUnit file of these suites, well-formed whatever text they hold.
-pub fn document(suites: impl IntoIterator<Item = Suite>) -> Result<Vec<u8>, junit_report::Error> {
+pub(crate) fn document(suites: impl IntoIterator<Item = Suite>) -> Result<Vec<u8>, junit_report::Error> {
     let mut report = junit_report::Report::new();
     report.add_testsuites(suites.into_iter().map(Suite::cleaned));
     let mut xml = Vec::new();

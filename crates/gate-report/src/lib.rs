@@ -1,9 +1,9 @@
 //! Tells a report: terminal, JUnit, JSON, HTML and Prometheus. Nothing here decides anything.
 //!
 //! Each format has one place through which all of its text passes, and that place calls [`text::clean`]. So a view
-//! built from [`screen::Screen`], [`junit::document`], [`metrics::Metrics`] or a template takes outside text as it is.
+//! built from [`screen::Screen`], `junit::document`, `metrics::Metrics` or a template takes outside text as it is.
 
-pub mod chart;
+mod chart;
 pub mod compare;
 pub mod fleet;
 pub mod html;

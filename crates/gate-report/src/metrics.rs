@@ -1,15 +1,15 @@
 //! `metrics.prom`, in the text format that node_exporter's textfile collector reads.
 
-use gate_judge::{Check, Report, Scope, Verdict};
+use gate_judge::{Check, Report, Verdict};
 
 use crate::text::clean;
 
 /// The labels of one series.
-pub type Labels = Vec<(&'static str, String)>;
+pub(crate) type Labels = Vec<(&'static str, String)>;
 
 /// A file of gauges.
 #[derive(Debug, Default)]
-pub struct Metrics(String);
+pub(crate) struct Metrics(String);
 
 impl Metrics {
     /// Adds the gauge `gate_runner_<name>` with all of its series.
@@ -42,9 +42,8 @@ pub fn render(report: &Report) -> String {
             Some((of_check(check, ("unit", check.unit.as_deref().unwrap_or_default())), figure(check)?))
         })
     };
-    let scope = if report.scope == Scope::Node { "node" } else { "some-gpus" };
     let verdicts = [Verdict::Accepted, Verdict::Inconclusive, Verdict::Rejected].map(|verdict| {
-        (labels(&[("scope", scope), ("verdict", verdict.word())]), f64::from(verdict == report.verdict))
+        (labels(&[("scope", report.scope.word()), ("verdict", verdict.word())]), f64::from(verdict == report.verdict))
     });
     let started = report.started.as_ref().and_then(|text| text.parse::<jiff::Timestamp>().ok());
 

@@ -134,3 +134,10 @@ fn headlines(screen: &mut Screen, report: &Report) {
 fn mark(status: Status) -> &'static str {
     if status >= Status::Warn { "!" } else { "" }
 }
+
+#[test]
+fn each_listed_name_is_a_check() {
+    for name in HEADLINES.map(|(id, _)| id) {
+        assert!(gate_judge::check_names().any(|id| id == name), "{name}");
+    }
+}

@@ -106,12 +106,6 @@ pub fn alike(report: &Report) -> Vec<Vec<&Cause>> {
     groups
 }
 
-pub fn explains(cause: &Cause, check: &Check) -> bool {
-    check.status >= Status::Warn
-        && cause.checks.contains(&check.id)
-        && check.gpu.as_ref().is_none_or(|pci| cause.gpus.contains(pci))
-}
-
 pub fn checks_of<'a>(report: &'a Report, gpu: &'a GpuSummary) -> impl Iterator<Item = &'a Check> {
     report.checks.iter().filter(|check| check.gpu.as_ref() == Some(&gpu.pci))
 }

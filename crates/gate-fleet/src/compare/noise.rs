@@ -94,3 +94,10 @@ pub(super) fn of(before: &[&Measurement], sittings: [usize; 2], statistic: &str)
     };
     CHANCE * (variance.max(between.powi(2)) * of_difference).sqrt()
 }
+
+#[test]
+fn each_listed_name_is_a_check() {
+    for name in SPEEDS.iter().chain(&SIGNS).map(|&(id, _)| id) {
+        assert!(gate_judge::check_names().any(|id| id == name), "{name}");
+    }
+}

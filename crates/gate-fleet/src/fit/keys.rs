@@ -121,3 +121,10 @@ fn ceiling(hottest: f64, host: &str) -> (f64, String) {
     let reason = format!("A margin of {HEAT_MARGIN_C} C over the hottest, {hottest} C on {host}, for a warmer aisle");
     ((hottest + HEAT_MARGIN_C).ceil(), reason)
 }
+
+#[test]
+fn each_listed_name_is_a_check() {
+    for name in FACTS.iter().map(|fact| fact.check).chain(BOUNDS.map(|(id, _)| id)) {
+        assert!(gate_judge::check_names().any(|id| id == name), "{name}");
+    }
+}

@@ -106,7 +106,7 @@ impl Section {
             _ => 0,
         };
         let mask = self.values.iter().map(active).fold(0, |mask, bit| mask | bit);
-        if mask & (reason::HW_SLOWDOWN | reason::HW_THERMAL | reason::POWER_BRAKE | reason::SW_THERMAL) != 0 {
+        if mask & (reason::HARDWARE | reason::SW_THERMAL) != 0 {
             return Reading::Value(mask);
         }
         // That none of these is set is known only once they have been read.

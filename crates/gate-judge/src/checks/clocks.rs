@@ -142,7 +142,6 @@ static HARDWARE: [(u64, &str, &Fault); 3] = [
     (reason::HW_THERMAL, "Hardware thermal slowdown", &HOT),
     (reason::HW_SLOWDOWN, "Hardware slowdown", &SLOWDOWN),
 ];
-const ANY_HARDWARE: u64 = reason::POWER_BRAKE + reason::HW_THERMAL + reason::HW_SLOWDOWN;
 
 /// A slowed GPU that is under this share of both its full clock and its power limit is held by heat, not by power.
 const HELD_PERCENT: f64 = 75.0;
@@ -204,11 +203,11 @@ fn hardware(gpu: Gpu) -> Option<Finding> {
     let masks = || samples.iter().filter_map(|sample| sample.reasons).chain(states.iter().copied());
     let (_, name, fault) = HARDWARE.iter().find(|(bit, ..)| masks().any(|mask| mask & bit != 0))?;
     // A sample stands for the time until the next. One alone can be a clock change, which raises the same bit.
-    let slowed = || samples.windows(2).filter(|pair| has(&pair[0], ANY_HARDWARE));
+    let slowed = || samples.windows(2).filter(|pair| has(&pair[0], reason::HARDWARE));
     let ms: f64 = slowed().map(|pair| pair[1].ms.saturating_sub(pair[0].ms) as f64).sum();
     let half_load = figures::load_span(gpu.seen).map_or(f64::MAX, |span| figures::length(&span) as f64 / 2.0);
     let limit = Limit::key(half_load.min(gpu.limits.max_slowdown.as_millis() as f64) / 1e3, "clocks.max_slowdown");
-    let looks = masks().filter(|mask| mask & ANY_HARDWARE != 0).count();
+    let looks = masks().filter(|mask| mask & reason::HARDWARE != 0).count();
     let message = format!("{name} was on for {} s; the limit is {} s.", round(ms / 1e3), round(limit.value));
     let lasting = looks > 1 && (ms / 1e3 > limit.value || looks == masks().count());
     let finding = if lasting { Finding::fail(fault, message) } else { Finding::warn(&BRIEF, message) };

@@ -11,6 +11,7 @@ mod nvlink;
 mod pcie;
 pub(crate) mod power;
 mod readings;
+mod responsive;
 mod run;
 mod settings;
 mod siblings;
@@ -21,6 +22,7 @@ use crate::table::Row;
 pub(crate) static GROUPS: &[&[Row]] = &[
     run::ROWS,
     node::ROWS,
+    responsive::ROWS,
     readings::ROWS,
     pcie::ROWS,
     bandwidth::ROWS,

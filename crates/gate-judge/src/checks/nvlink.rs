@@ -2,7 +2,7 @@
 
 use gate_evidence::{Fabric, Stage, Why};
 
-use super::{bandwidth, node};
+use super::{bandwidth, responsive};
 use crate::{
     Action,
     catalogue::Class,
@@ -255,7 +255,9 @@ fn copies(gpu: Gpu) -> Outcome {
         return Ok(bandwidth::arrived(&copy.integrity, &BAD_COPY)?.and(&format!("They were copied to {}.", copy.to)));
     }
     let run = gpu.node.evidence.stages.get(&Stage::Peers).filter(|run| run.from_ms.is_some());
-    if let Some(fault) = run.and_then(|run| run.fault.as_ref()).filter(|fault| node::broke(Stage::Peers, fault.why)) {
+    if let Some(fault) =
+        run.and_then(|run| run.fault.as_ref()).filter(|fault| responsive::broke(Stage::Peers, fault.why))
+    {
         return Ok(Finding::fail(&BAD_COPY, format!("The copies between GPUs stopped: {fault}.")));
     }
     let floor = copy_floor(gpu);

@@ -77,11 +77,10 @@ static LOW_DRAW: Fault = Fault::new(
 )
 .slowness();
 
-/// The lowest limit in force before or after the run, in watts.
 pub(crate) fn in_force(gpu: Gpu) -> Result<f64, Gap> {
-    let mut lowest = *gpu.before()?.power.limit_mw.get()?;
-    lowest = gpu.states().filter_map(|state| state.power.limit_mw.value().copied()).fold(lowest, u32::min);
-    Ok(floors::own(lowest, "power limit")?.value / 1e3)
+    gpu.before()?.power.limit_mw.get()?;
+    let watts = figures::power_limit(gpu.seen).filter(|&watts| watts > 0.0);
+    watts.ok_or_else(|| Gap::implausible("the GPU gives 0 as its power limit"))
 }
 
 /// The board's own default comes before the catalogue, since one model is sold with several.
@@ -104,7 +103,7 @@ fn limit(gpu: Gpu) -> Outcome {
         gpu.states().filter_map(|state| state.power.requested_limit_mw.value()).min().map(|&mw| f64::from(mw) / 1e3);
     let usual = gpu.product.model.map(|model| f64::from(model.power_w)).filter(|_| gpu.limits.limit_w.is_none());
     let finding = if watts < expected.value - SLACK_W {
-        match requested.filter(|&requested| requested > watts) {
+        match requested.filter(|&requested| requested > watts + SLACK_W) {
             Some(requested) => {
                 Finding::fail(&CAPPED, message).and(&format!("Software asks for {} W.", round(requested)))
             }

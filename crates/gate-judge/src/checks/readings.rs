@@ -92,7 +92,7 @@ fn faster_than_link(gpu: Gpu) -> Option<String> {
     Some(format!("a copy ran at {} GB/s over a link of {}", round(rate), round(most)))
 }
 
-/// Twice the rate of today's C2C in one direction.
+/// Twice the 450 GB/s that Grace's C2C carries in one direction.
 const C2C_GB_S: f64 = 900.0;
 
 fn beyond_peak(gpu: Gpu) -> Option<String> {

@@ -9,6 +9,8 @@ use super::value::{FromValue, Kind, Value};
 pub(crate) struct Key {
     pub name: &'static str,
     pub kind: Kind,
+    #[cfg(test)]
+    pub rust_type: &'static str,
     pub set: fn(&mut Settings, &Value),
 }
 
@@ -23,7 +25,13 @@ macro_rules! keys {
         }
 
         pub(crate) static KEYS: &[Key] = &[
-            $(Key { name: $name, kind: $kind, set: |settings, value| settings.$field = FromValue::from_value(value) },)*
+            $(Key {
+                name: $name,
+                kind: $kind,
+                #[cfg(test)]
+                rust_type: stringify!($type),
+                set: |settings, value| settings.$field = FromValue::from_value(value),
+            },)*
         ];
     };
 }

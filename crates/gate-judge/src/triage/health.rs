@@ -95,7 +95,7 @@ fn stands_on(report: &Report, cause: &Cause, status: Status) -> bool {
         .checks
         .iter()
         .filter(|check| check.status == status && bears_on_health(check))
-        .any(|check| cause.checks.contains(&check.id) && check.gpu.as_ref().is_none_or(|pci| cause.gpus.contains(pci)))
+        .any(|check| cause.covers(check))
 }
 
 pub(super) fn is_fault(report: &Report, cause: &Cause) -> bool {
@@ -140,7 +140,7 @@ fn low_sm_clock(window: &Window) -> Option<(&'static Fault, String)> {
     let mhz = samples.iter().filter_map(|sample| sample.sm_mhz).max().filter(|_| samples.len() > 1)?;
     let full = floors::full_clock(gpu).ok()?.value;
     let floor = floors::floor(gpu, Of::LightClock).ok()?.value.min(full * LOCKED_PERCENT / 100.0);
-    let heat_or_hardware = reason::SW_THERMAL | reason::HW_SLOWDOWN | reason::HW_THERMAL | reason::POWER_BRAKE;
+    let heat_or_hardware = reason::SW_THERMAL | reason::HARDWARE;
     if f64::from(mhz) >= floor || count_with(&samples, heat_or_hardware) > 0 {
         return None;
     }
@@ -179,4 +179,11 @@ pub(super) fn notes(report: &Report, window: &Window) -> Vec<String> {
         notes.push(format!("A health fault could hide in {ids}. {}", first.message));
     }
     notes
+}
+
+#[test]
+fn each_pattern_names_a_check() {
+    for pattern in CHECKS {
+        assert!(crate::check_names().any(|id| words::matches(pattern, id)), "{pattern}");
+    }
 }

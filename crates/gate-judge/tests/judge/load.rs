@@ -29,6 +29,7 @@ fn the_power_limit_in_force_is_judged() {
     assert_eq!(limited(500).under("power.limit_w = 500", "power.limit").status, Pass);
     assert_eq!(h200().under("power.limit_w = 750", "power.limit").status, Fail);
     assert_eq!(h200().after(|it| it.power.limit_mw = Value(500_000)).causes(), ["chassis_power_cap"]);
+    assert_eq!(limited(500).state(|it| it.power.limit_mw = Value(499_500)).causes(), ["low_power_limit"]);
     assert_eq!(limited(0).status("power.limit"), Unmeasured);
 
     let default = |watts: u32| limited(watts).state(|it| it.power.default_limit_mw = Value(watts * 1000));
@@ -60,6 +61,13 @@ fn a_short_load_is_judged_on_what_there_is_and_warns() {
         second.load(|ms, it| it.watts = Some(if ms < 500 { 1 } else { 690 })).check("power.draw").measured,
         Some(690.0)
     );
+}
+
+#[test]
+fn a_near_miss_does_not_read_as_equal_to_its_limit() {
+    let check = drawing(h200(), 595).under("power.min_draw_percent = 85.01", "power.draw");
+    assert_eq!((check.measured, check.limit), (Some(595.0), Some(595.1)));
+    assert!(check.message.contains("595 W, below the floor of 595.1."), "{}", check.message);
 }
 
 #[test]

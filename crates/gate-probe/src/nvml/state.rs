@@ -76,7 +76,7 @@ impl Monitor<'_> {
     /// A change of clocks raises hardware slowdown for a moment, and one look must not reject a node for that.
     fn settled_reasons(&self) -> Result<u64, Absence> {
         let first = self.reasons()?;
-        if first & (reason::HW_SLOWDOWN | reason::HW_THERMAL | reason::POWER_BRAKE) != reason::HW_SLOWDOWN {
+        if first & reason::HARDWARE != reason::HW_SLOWDOWN {
             return Ok(first);
         }
         thread::sleep(Duration::from_millis(150));

@@ -68,8 +68,7 @@ fn clock(subject: &Subject) -> Plot {
 }
 
 fn power(subject: &Subject) -> Plot {
-    let limit = subject.gpu.before.as_ref().and_then(|state| state.power.limit_mw.value());
-    let in_force = limit.map(|&mw| f64::from(mw) / 1e3);
+    let in_force = subject.check("power.limit", "W").and_then(|check| check.measured);
     Plot {
         quantity: "Power",
         unit: "W",

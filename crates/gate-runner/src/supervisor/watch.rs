@@ -21,7 +21,8 @@ const INTERVAL_MS: u64 = 200;
 /// The copies last a fraction of a second, and the link must be seen several times during them.
 const TRANSFER_INTERVAL_MS: u64 = 20;
 const CHUNK_MS: u64 = 1000;
-/// A reading outside this is no temperature, safe or unsafe.
+/// A reading outside this is no temperature, safe or unsafe. It is stricter than the judge's range, because a
+/// dead sensor that reads 0 must not renew the lease.
 const PLAUSIBLE_C: RangeInclusive<i64> = 1..=150;
 /// Below the shutdown temperature of every GPU that we know, for one that does not tell its own.
 const ASSUMED_SHUTDOWN_C: i64 = 92;

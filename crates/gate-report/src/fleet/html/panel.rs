@@ -60,3 +60,10 @@ impl Panel<'_> {
 fn or_dash(text: &Option<String>) -> &str {
     text.as_deref().unwrap_or("–")
 }
+
+#[test]
+fn each_listed_name_is_a_check() {
+    for name in HEADLINES {
+        assert!(gate_judge::check_names().any(|id| id == name), "{name}");
+    }
+}
