@@ -120,4 +120,6 @@ pub struct Plan {
     pub host_root: Option<String>,
     /// `--kernel-log`.
     pub kernel_log: Option<String>,
+    /// The SHA-256 of the limits file, if the run was given one.
+    pub limits_sha256: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! `init --from`: limits fitted to the evidence of known-good nodes.
 
+mod base;
 mod keys;
 
 use std::{
@@ -30,6 +31,9 @@ pub enum FitError {
     /// No file holds a load test.
     #[error("there is no evidence of a load test to learn from; make some with `gate-runner run`")]
     NoLoadTest,
+    /// The fitted keys and those of `--config` do not go together.
+    #[error("cannot join the fitted limits to those of --config: {0}")]
+    Base(String),
 }
 
 /// A run that accepted its node.
@@ -55,7 +59,7 @@ pub fn fit(paths: &[PathBuf], limits: &Limits) -> Result<String, FitError> {
     if examples.is_empty() {
         return Err(FitError::NoLoadTest);
     }
-    Ok(write(&examples, limits))
+    base::carry_over(&write(&examples, limits), limits).map_err(FitError::Base)
 }
 
 /// `None` for a file in a folder that has nothing to teach.
@@ -95,17 +99,23 @@ fn write(examples: &[Example], limits: &Limits) -> String {
     if examples.iter().any(|it| it.run.suite < Some(Suite::Standard)) {
         text += &comment("They are quick runs. A longer load is hotter and slower, so fit again to standard runs.");
     }
-    if limits.sha256() != Limits::builtin().sha256() {
-        text += &comment("They were judged under another limits file. Copy from it the keys that are not set here.");
+    if !limits.are_built_in() {
+        text += &comment("The keys of the limits file that they were judged under are kept.");
     }
     let policy = limits.settings(None).policy;
     text += &format!("\n# Checks that a later release adds only warn until you raise this.\npolicy = {policy}\n");
-    let mut platforms = BTreeMap::<_, Vec<_>>::new();
-    examples.iter().for_each(|it| platforms.entry(it.run.fact("platform")).or_default().push(it));
-    let (several, mut taken) = (platforms.len() > 1, HashSet::new());
-    for (product, examples) in platforms {
+    // A node that a profile of the limits applies to keeps that profile.
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    for example in examples {
+        let profile = example.run.profile.as_deref();
+        kinds.entry((profile, example.run.fact("platform").filter(|_| profile.is_none()))).or_default().push(example);
+    }
+    let (several, mut taken) = (kinds.len() > 1, base::profiles(limits));
+    for ((profile, product), examples) in kinds {
         let mut within = String::new();
-        if several {
+        if let Some(profile) = profile {
+            within = format!("profile.{}.", quoted(profile));
+        } else if several {
             within = format!("profile.{}.", profile_name(product, &mut taken));
             text += &format!("\n[{}]\n", within.trim_end_matches('.'));
             text += &match product {

@@ -151,7 +151,14 @@ static OBSTACLES: &[Fault] = &[
         "device or host memory",
         "Free the memory, or raise the container's limit, and run again.",
     ),
-    blocked("interrupted", "The run did not reach its end", "the run", "Run again and let it finish."),
+    blocked("interrupted", "The run did not reach its end", "the run", "Run again and let it finish.")
+        .explains_gaps(&["timeout"]),
+    blocked(
+        "timeout",
+        "Time ran out before a reading",
+        "the run",
+        "Run again, with a longer --timeout if you gave one. If you gave none, check the driver.",
+    ),
     blocked(
         "not_in_input",
         "The input does not hold every reading",

@@ -6,7 +6,7 @@ use gate_evidence::{Evidence, Pci, Plan, Source, Stage, Suite, Why};
 
 use crate::{
     GpuSummary, Limits, Scope, catalogue, checks, floors,
-    view::{Node, product},
+    view::{self, Node},
     words,
 };
 
@@ -35,11 +35,16 @@ pub(crate) fn scope(node: &Node) -> Scope {
 
 pub(crate) fn gpu(evidence: &Evidence, pci: Pci) -> GpuSummary {
     let identity = evidence.gpus.get(&pci).and_then(|gpu| gpu.identity.as_ref());
-    let product = product(evidence, pci);
+    let product = view::product(evidence, pci);
+    let of_a_twin = || {
+        let mut others = evidence.gpus.keys().map(|&pci| view::product(evidence, pci));
+        others
+            .find_map(|other| other.name.filter(|_| other.device_id.is_some() && other.device_id == product.device_id))
+    };
     GpuSummary {
         pci: pci.to_string(),
         index: identity.and_then(|it| it.index),
-        name: product.name.or(product.model.map(|model| model.name)).map(str::to_owned),
+        name: product.name.or_else(of_a_twin).or(product.model.map(|model| model.name)).map(str::to_owned),
         uuid: identity.and_then(|it| it.uuid.value().cloned()),
         serial: identity.and_then(|it| it.serial.value().cloned()),
         slot: evidence.on_bus(pci).and_then(|it| it.slot.clone()),
@@ -58,6 +63,13 @@ pub(crate) fn notes(node: &Node, limits: &Limits) -> Vec<String> {
         let product = product
             .map_or("no DMI product name".into(), |name| format!("the product name {}", words::printable(name, 80)));
         notes.push(format!("No profile of the limits matches this node, which has {product}."));
+    } else if node.profile.is_none() && limits.has_profiles() {
+        notes.push(
+            "The limits have profiles, and none was applied. Choose one with --profile, or give it products.".into(),
+        );
+    }
+    if plan.limits_sha256.is_some() && limits.are_built_in() {
+        notes.push("The run had a limits file, but this verdict is by the built-in limits and may differ from the run's. Pass the same --config.".into());
     }
     notes.extend(plan.allow_busy.then(|| "--allow-busy: GPUs were loaded even if in use.".into()));
     notes.extend(plan.since.iter().map(|since| format!("--since {since}: earlier log lines were ignored.")));

@@ -41,6 +41,12 @@ pub(crate) struct Gpu<'a> {
     member: &'a Member<'a>,
 }
 
+impl Gpu<'_> {
+    pub fn others_of_its_model(&self) -> impl Iterator<Item = &Member<'_>> {
+        self.node.gpus.iter().filter(move |it| it.pci != self.pci && it.product.device_id == self.product.device_id)
+    }
+}
+
 impl<'a> std::ops::Deref for Gpu<'a> {
     type Target = Member<'a>;
 

@@ -1,5 +1,7 @@
 //! Tells a triage: terminal, JUnit and HTML, all from the same labelled lines.
 
+use std::cmp::Reverse;
+
 use askama::Template;
 use gate_judge::{
     Status,
@@ -33,6 +35,16 @@ fn cards(triage: &Triage) -> Vec<Card> {
         fields: vec![("Because", cause.evidence.clone()), ("Next steps", vec![cause.next_step.clone()])],
     });
     elsewhere.chain(triage.gpus.iter().map(card)).collect()
+}
+
+/// Faults first, and one idle GPU for all, since the table above them lists each.
+fn cards_to_read(triage: &Triage) -> Vec<Card> {
+    let mut cards = cards(triage);
+    let is_idle = |card: &Card| card.class == Class::Idle.word();
+    cards.sort_by_key(|card| (Reverse(card.status), is_idle(card)));
+    let told = |card: &Card| card.fields.iter().filter(|(label, _)| *label != "Readings").cloned().collect::<Vec<_>>();
+    cards.dedup_by(|next, first| is_idle(next) && is_idle(first) && told(next) == told(first));
+    cards
 }
 
 fn card(gpu: &Bottleneck) -> Card {
@@ -106,7 +118,7 @@ pub fn terminal(triage: &Triage, colour: bool) -> String {
             &Vec::from_iter(triage.gpus.iter().map(row)),
         );
     }
-    for card in cards(triage) {
+    for card in cards_to_read(triage) {
         screen.gap();
         screen.heading(card.status, &card.class.to_uppercase(), &card.subject);
         screen.field("Answer", &card.summary);

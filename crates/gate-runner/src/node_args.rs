@@ -34,7 +34,7 @@ impl NodeArgs {
     /// Finds a mistake in the call now, and not after a minute of load.
     pub fn check(&self, now: Timestamp) -> anyhow::Result<()> {
         if let Some(since) = &self.since {
-            Since::parse(since, now).context("--since")?;
+            Since::parse(since, now)?;
         }
         if let Some(root) = &self.host_root {
             ensure!(root.join("sys").is_dir(), "--host-root {} has no folder named sys", root.display());

@@ -53,7 +53,7 @@ fn a_slow_example_is_named_and_never_loosens_a_limit() {
     change_speeds(gpu(&mut runs[2], 0), |speed| [0.88, 0.815].get(speed).copied().unwrap_or(1.0));
     let text = fit(&runs).unwrap();
     assert_holds(&text, &["to pass n3", "min_h2d_gb_s"]);
-    assert!(!text.contains("min_d2h_gb_s"), "{text}");
+    assert_eq!(Vec::from_iter(text.lines().filter(|it| it.contains("min_d2h_gb_s"))), ["min_d2h_gb_s = 44"], "{text}");
     assert_eq!(under(&text, &runs[2]), Verdict::Accepted);
 }
 
@@ -63,4 +63,19 @@ fn nothing_is_learnt_from_a_node_that_is_not_known_to_be_good() {
     assert_holds(&beside(bad("n2", Passive, 1)), &["refusing", "1.jsonl", "n2 is rejected"]);
     assert_holds(&beside(cut(good("n2", Standard, 1))), &["n2 is inconclusive"]);
     assert_holds(&fit(&[good("n1", Passive, 1)]).unwrap_err(), &["no evidence of a load test"]);
+}
+
+#[test]
+fn the_keys_and_profiles_of_the_limits_given_are_kept() {
+    let (mut site, run) = (Site::of(vec![good("n1", Standard, 1), a10("n2")]), good("n1", Standard, 1));
+    site.limits = "\u{feff}node.driver = '580'\r\nxid = { fail = [13] }\n[profile.hgx]\nproducts = ['*HGX*']\nnode.vbios = '96.*'\n[profile.spare]".into();
+    let text = gate_fleet::fit(&[site.path("tonight")], &site.limits()).unwrap();
+    let fitted = Limits::parse("fitted.toml", text.as_bytes()).unwrap();
+    let hgx = fitted.settings(Some("Example HGX 8"));
+    assert_eq!(
+        (hgx.policy, hgx.gpus, &hgx.drivers[..], &hgx.vbioses[..]),
+        (1, Some(2), &["580".into()][..], &["96.*".into()][..])
+    );
+    assert_holds(&text, &["policy = 1", "fail = [13]", "[profile.spare]"]);
+    assert_eq!([under(&text, &run), under(&text, &a10("n2"))], [Verdict::Accepted; 2]);
 }

@@ -232,6 +232,13 @@ fn work_lost(gpu: Gpu) -> Option<f64> {
     Some(100.0 * (start - end) / start)
 }
 
+/// A GPU that was hot from the start has no earlier rate of its own to fall from.
+fn work_behind_others(gpu: Gpu) -> Option<f64> {
+    let others = gpu.others_of_its_model().filter_map(|other| Some(figures::throughput(other.seen)?.value));
+    let usual = stats::median(&others.collect::<Vec<_>>())?;
+    Some(100.0 * (usual - figures::throughput(gpu.seen)?.value) / usual)
+}
+
 fn thermal(gpu: Gpu, percent: f64) -> Finding {
     let limit = Limit::key(gpu.limits.max_thermal_percent, "clocks.max_thermal_percent");
     let message = format!("Software thermal slowdown was on for {}% of the load", round(percent));
@@ -240,10 +247,12 @@ fn thermal(gpu: Gpu, percent: f64) -> Finding {
         Finding::pass("Nothing but the power cap held the clock for long.")
     } else if let Some(lost) = work_lost(gpu).filter(|&lost| lost > gpu.limits.max_thermal_loss_percent) {
         Finding::fail(&HOT, format!("{message}, and the work fell by {}%.", round(lost)))
+    } else if let Some(lag) = work_behind_others(gpu).filter(|&lag| lag > gpu.limits.max_thermal_loss_percent) {
+        Finding::fail(&HOT, format!("{message}, and the work was {}% below that of the other GPUs.", round(lag)))
     } else if compute::work_is_low(gpu) || is_held(gpu, mhz, watts) {
         Finding::fail(&HOT, format!("{message}, and held the clock and the work down."))
     } else {
-        Finding::warn(&WARM, format!("{message}, at little cost in work."))
+        Finding::warn(&WARM, format!("{message}. The work held steady, above its floor."))
     };
     // Another process takes work away too, so beside one the cost cannot be laid to heat.
     let finding = if gpu.rivals().is_some() { finding.only_warning() } else { finding };
@@ -275,5 +284,7 @@ fn memory(gpu: Gpu) -> Outcome {
 
 fn light(gpu: Gpu) -> Outcome {
     let mhz = figures::light_clock(gpu.seen).ok_or_else(|| Gap::missing("the clock at light load"))?.value;
-    Ok(at_least("The SM clock at light load", mhz, "MHz", floors::floor(gpu, Of::LightClock)?, &LOCKED))
+    let is_hot = gpu.before()?.clocks.reasons.value().is_some_and(|mask| mask & reason::SW_THERMAL != 0);
+    let fault = if is_hot { &HOT } else { &LOCKED };
+    Ok(at_least("The SM clock at light load", mhz, "MHz", floors::floor(gpu, Of::LightClock)?, fault))
 }

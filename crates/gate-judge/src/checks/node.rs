@@ -160,7 +160,8 @@ fn gpus(node: &Node) -> Outcome {
     let finding = match node.limits.gpus {
         Some(gpus) if gpus != count => {
             let fault = if count < gpus { &MISSING } else { &NOT_AS_STATED };
-            Finding::fail(fault, format!("The node has {}; the limits state {gpus}.", words::count(count, "GPU")))
+            let message = format!("The node has {}; the limits state {gpus}.", words::count(count, "GPU"));
+            absent_modules(node, gpus).iter().fold(Finding::fail(fault, message), |it, modules| it.and(modules))
         }
         stated => match (disagreement(node)?.or_else(|| wrong_model(node)), stated) {
             (Some(finding), _) => finding,
@@ -175,6 +176,15 @@ fn gpus(node: &Node) -> Outcome {
         },
     };
     Ok(Finding { limit: stated, ..finding.measured(count.into(), "GPUs") })
+}
+
+/// A baseboard numbers its modules from 1, so those that are there tell which are not.
+fn absent_modules(node: &Node, stated: u32) -> Option<String> {
+    let ids = node.evidence.gpus.values().map(|gpu| gpu.identity.as_ref()?.module_id.value().copied());
+    let present: BTreeSet<u32> = ids.collect::<Option<_>>()?;
+    let absent: Vec<_> = (1..=stated).filter(|id| !present.contains(id)).collect();
+    let adds_up = present.len() > 1 && count(node).ok()? as usize + absent.len() == stated as usize;
+    adds_up.then(|| format!("Missing: module {}.", words::list(absent)))
 }
 
 /// The GPUs of the bus. A capture has no bus, and may list only some of those that the driver counts.

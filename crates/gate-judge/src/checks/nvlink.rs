@@ -281,6 +281,9 @@ fn copies(gpu: Gpu) -> Outcome {
         (None, _) if copies.iter().any(|copy| copy.attempts_ns.value().is_none()) => {
             skip("CUDA offers no direct path to the GPUs tried.")
         }
-        (None, _) => Err(Gap::missing("copies to another GPU")),
+        (None, _) => {
+            let stopped = gpu.node.stage_fault(Stage::Load, Some(&gpu));
+            Err(stopped.as_ref().map_or_else(|| Gap::missing("copies to another GPU"), Gap::from))
+        }
     }
 }

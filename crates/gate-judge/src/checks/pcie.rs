@@ -10,7 +10,7 @@ use crate::{
     finding::{Finding, Gap, Limit, Outcome, at_most, optional, rise, skip},
     link::{self, Hop, line_rate},
     table::{Judge, Proof, Role, Row},
-    view::Gpu,
+    view::{Gpu, Member},
     words::count,
 };
 
@@ -34,7 +34,8 @@ pub(super) static ROWS: &[Row] = &[
         keys: &["pcie.generation"],
         proof: Proof::Real,
         about: "The generation of the GPU's own link while copies or the load run. An idle link drops to Gen1 and is \
-                not judged. A host port that caps the generation warns, unless the limits state one.",
+                not judged. A host port that caps the generation warns, unless the limits state one. It fails \
+                if it holds a GPU of Gen4 or later under Gen3.",
         remedy: "Reseat the GPU and its riser, and check the slot's link speed in the BIOS.",
     },
     Row {
@@ -99,7 +100,8 @@ static BAD_HOP: Fault = Fault::new(
     "Reseat the cable, riser or switch board between the two addresses.",
 )
 .explains(FOLLOWS_A_BAD_LINK);
-static CAPPED: Fault = Fault::new(
+static CAPPED: Fault = CAPPED_PORT;
+const CAPPED_PORT: Fault = Fault::new(
     "host_caps_link",
     "The host holds the link below the GPU's generation",
     "host port",
@@ -107,6 +109,8 @@ static CAPPED: Fault = Fault::new(
     "If the host should be faster, set its link speed to auto in the BIOS. If not, state generation under [pcie].",
 )
 .shared();
+/// Where other GPUs' ports are faster, this is why the GPU trails them.
+static CAPPED_ALONE: Fault = CAPPED_PORT.explains(&["bandwidth.h2d", "bandwidth.d2h"]);
 static CAPPED_BELOW_LIMITS: Fault = Fault::new(
     "host_caps_link",
     "The host holds the link below the stated generation",
@@ -204,7 +208,16 @@ fn generation(gpu: Gpu) -> Outcome {
             Finding { hop: own_hop(gpu), ..Finding::fail(&SLOW, message) }
         }
         (None, Ok(own)) if gpu.limits.generation.is_none() && f64::from(found) < own.value => {
-            Finding::warn(&CAPPED, format!("The host holds the link at Gen{found}; the GPU can do Gen{}.", own.value))
+            let is_faster =
+                |other: &Member| other.states().any(|state| state.link.max_generation.value() > Some(&found));
+            let fault = if gpu.others_of_its_model().any(is_faster) { &CAPPED_ALONE } else { &CAPPED };
+            let message = format!("The host holds the link at Gen{found}; the GPU can do Gen{}.", own.value);
+            // Servers are sold with ports a generation or two behind their GPUs, but none for these is older than Gen3.
+            if found < 3 && own.value > 3.0 {
+                Finding::fail(&CAPPED_ALONE, message)
+            } else {
+                Finding::warn(fault, message)
+            }
         }
         _ => Finding::pass(format!("The link runs at Gen{found}.")),
     };

@@ -30,8 +30,7 @@ static TRAILS: Fault = Fault::new("trails_siblings", "The GPU trails the others 
     .slowness();
 
 fn siblings(gpu: Gpu) -> Outcome {
-    let alike = |it: &&crate::view::Member| it.pci != gpu.pci && it.product.device_id == gpu.product.device_id;
-    let others: Vec<_> = gpu.node.gpus.iter().filter(alike).collect();
+    let others: Vec<_> = gpu.others_of_its_model().collect();
     if others.is_empty() {
         return skip("There is no other GPU of this model.");
     }

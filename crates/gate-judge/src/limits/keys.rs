@@ -47,8 +47,8 @@ keys! {
     policy: u32 = "policy", Kind::Whole(1, crate::table::POLICY, "");
     gpus: Option<u32> = "node.gpus", Kind::Whole(1, 256, "GPUs");
     models: Vec<String> = "node.model", Kind::Texts;
-    drivers: Vec<String> = "node.driver", Kind::Texts;
-    vbioses: Vec<String> = "node.vbios", Kind::Texts;
+    drivers: Vec<String> = "node.driver", Kind::Versions;
+    vbioses: Vec<String> = "node.vbios", Kind::Versions;
     generation: Option<u32> = "pcie.generation", Kind::Whole(1, 7, "Gen");
     width: Option<u32> = "pcie.width", Kind::Lanes;
     max_pcie_errors: f64 = "pcie.max_errors_per_minute", COUNT;

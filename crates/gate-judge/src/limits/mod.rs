@@ -37,6 +37,8 @@ static BUILTIN: LazyLock<Settings> = LazyLock::new(|| {
 #[derive(Debug, Clone)]
 pub struct Limits {
     file: String,
+    /// The user's file, cleaned.
+    toml: Option<String>,
     pub(crate) sha256: String,
     /// What a reader of the report must know about how the file was read.
     pub(crate) notes: Vec<String>,
@@ -112,6 +114,7 @@ impl Limits {
         Self {
             file: "the built-in limits".into(),
             sha256: sha256(DEFAULT_LIMITS.as_bytes()),
+            toml: None,
             notes: Vec::new(),
             base: BUILTIN.clone(),
             top: Layers::default(),
@@ -141,7 +144,17 @@ impl Limits {
         if limits.top.all.is_empty() && limits.top.models.is_empty() && limits.profiles.is_empty() {
             limits.notes.push(format!("{file_name} sets no key, so the built-in limits apply."));
         }
-        Ok(limits)
+        Ok(Self { toml: Some(text.to_string()), ..limits })
+    }
+
+    /// Whether no file was given.
+    pub fn are_built_in(&self) -> bool {
+        self.toml.is_none()
+    }
+
+    /// The user's file as plain TOML, however it was saved. It is empty where there is none.
+    pub fn toml(&self) -> &str {
+        self.toml.as_deref().unwrap_or_default()
     }
 
     /// The SHA-256 of the limits file, or of the built-in one.
@@ -192,6 +205,10 @@ impl Limits {
 
     pub(crate) fn chooses_by_product(&self) -> bool {
         self.profiles.iter().any(|profile| !profile.products.is_empty())
+    }
+
+    pub(crate) fn has_profiles(&self) -> bool {
+        !self.profiles.is_empty()
     }
 
     pub(crate) fn resolve(&self, profile: Option<&Profile>, gpu: Option<&Product>) -> Cow<'_, Settings> {

@@ -10,7 +10,7 @@ use toml::{
 use super::{
     Entry, Layers, LimitsError, Profile,
     keys::KEYS,
-    value::{FromValue, Kind},
+    value::{FromValue, Kind, Value},
 };
 use crate::words;
 
@@ -97,6 +97,15 @@ impl<'a> Parser<'a> {
             return refuse(format!("{name} holds for the whole node; set it at the top level or in a profile"));
         }
         let value = key.kind.read(raw.get_ref()).map_err(|wrong| self.error(raw.span(), format!("{name} {wrong}")))?;
+        if let Value::Number(share @ f64::MIN_POSITIVE..1.0) = value
+            && name.contains(".min_")
+            && name.ends_with("percent")
+        {
+            return refuse(format!(
+                "{name} is in percent, so {share} would pass almost anything; write {}, or 0 for no floor",
+                words::round(share * 100.0)
+            ));
+        }
         for earlier in entries.iter() {
             if earlier.key.name == name {
                 return refuse(format!("{name} is set twice; the first is at {}", earlier.place));

@@ -25,6 +25,8 @@ pub(crate) enum Kind {
     /// A duration, or this word for none.
     DurationOr(&'static str),
     Texts,
+    /// Texts in which `*` stands for anything.
+    Versions,
     Codes,
     /// Names of checks, where `group.*` stands for a group.
     Checks,
@@ -49,7 +51,12 @@ impl Kind {
             let checks: Result<Vec<_>, _> = names.iter().map(|name| checks_named(name)).collect();
             return Ok(Value::Texts(checks?.concat()));
         }
-        self.understand(raw).ok_or_else(|| self.must_be())
+        match (self, self.understand(raw).ok_or_else(|| self.must_be())?) {
+            (Self::Versions, Value::Texts(all)) if all.iter().any(|it| it.contains(['<', '>', '=', '~', '^'])) => {
+                Err("takes no range; list the versions, as in [\"570\", \"580\"]".into())
+            }
+            (_, value) => Ok(value),
+        }
     }
 
     fn understand(self, raw: &DeValue) -> Option<Value> {
@@ -68,7 +75,7 @@ impl Kind {
             }
             Self::DurationOr(word) if raw.as_str()?.eq_ignore_ascii_case(word) => Some(Value::Unset),
             Self::DurationOr(_) => Self::Duration(0).understand(raw),
-            Self::Texts | Self::Checks => texts(raw).map(Value::Texts),
+            Self::Texts | Self::Versions | Self::Checks => texts(raw).map(Value::Texts),
             Self::Codes => {
                 let code = |item| whole(item, "Xid").filter(|&code| code <= HIGHEST_CODE);
                 items(raw).into_iter().map(code).collect::<Option<_>>().map(Value::Codes)
@@ -92,7 +99,7 @@ impl Kind {
             Self::Duration(0) => "a duration in quotes with its unit, such as \"90s\" or \"30m\", up to a year".into(),
             Self::Duration(_) => format!("{} and above zero", Self::Duration(0).describe()),
             Self::DurationOr(word) => format!("\"{word}\" or {}", Self::Duration(0).describe()),
-            Self::Texts => "text in quotes, or a list of such".into(),
+            Self::Texts | Self::Versions => "text in quotes, or a list of such".into(),
             Self::Codes => "a list of Xid codes, such as [31, 63]".into(),
             Self::Checks => "a list of checks, such as [\"pcie.width\", \"host.*\"]".into(),
         }

@@ -99,12 +99,18 @@ fn stands_on(report: &Report, cause: &Cause, status: Status) -> bool {
 }
 
 pub(super) fn is_fault(report: &Report, cause: &Cause) -> bool {
-    cause.kind == "gpu_lost" || stands_on(report, cause, Status::Fail) && !HARMLESS.contains(&cause.kind.as_str())
+    ["gpu_lost", "gpu_missing"].contains(&cause.kind.as_str())
+        || stands_on(report, cause, Status::Fail) && !HARMLESS.contains(&cause.kind.as_str())
+}
+
+/// A cause that names no GPU is about all of them, unless it is that one is not there.
+pub(super) fn is_about(cause: &Cause, pci: &String) -> bool {
+    cause.gpus.contains(pci) || cause.gpus.is_empty() && cause.kind != "gpu_missing"
 }
 
 fn causes_of<'a>(report: &'a Report, window: &Window) -> impl Iterator<Item = &'a Cause> + use<'a> {
     let pci = window.gpu.pci.to_string();
-    report.causes.iter().filter(move |cause| cause.gpus.is_empty() || cause.gpus.contains(&pci))
+    report.causes.iter().filter(move |cause| is_about(cause, &pci))
 }
 
 pub(super) fn explain(report: &Report, window: &Window) -> Option<Answer> {

@@ -24,7 +24,7 @@ pub fn triage(evidence: &Evidence, limits: &Limits) -> Triage {
     let (report, node) = (health::report(evidence, limits), Node::new(evidence, limits));
     let each = node.each_gpu().zip(&report.gpus);
     let gpus: Vec<_> = each.map(|(gpu, summary)| bottleneck(&report, &Window::of(gpu), summary.clone())).collect();
-    let is_told = |cause: &Cause| gpus.iter().any(|it| cause.gpus.is_empty() || cause.gpus.contains(&it.gpu.pci));
+    let is_told = |cause: &Cause| gpus.iter().any(|it| health::is_about(cause, &it.gpu.pci));
     let other_faults: Vec<_> =
         report.causes.iter().filter(|cause| health::is_fault(&report, cause) && !is_told(cause)).cloned().collect();
 

@@ -58,6 +58,8 @@ fn a_wrong_file_is_refused_with_its_line_and_the_way_to_put_it_right() {
         ("[profile.a.pcie]\ngen = 4", 2, "pcie.generation"),
         ("[model.H200]\nload.duration = '1s'", 2, "whole node"),
         ("model = 'H200'", 1, "node.model"),
+        ("node.driver = '>=570'", 1, "takes no range"),
+        ("bandwidth.min_percent = 0.8", 1, "write 80,"),
         ("pcie = 5", 1, "written [pcie]"),
         ("policy = 2", 1, "must be 1"),
         ("[bandwidth]\nmin_h2d_gb_s = nan", 2, "a number from 0"),
@@ -150,4 +152,17 @@ fn a_profile_is_chosen_by_name_or_by_product() {
     assert_eq!(small.checks_off, ["log.driver", "log.pcie"]);
     assert!(limits.with_profile("smal").unwrap_err().to_string().contains("nearest is \"small\""));
     assert!(Limits::builtin().with_profile("small").unwrap_err().to_string().contains("nor any [profile.NAME]"));
+}
+
+#[test]
+fn limits_that_were_meant_to_apply_and_did_not_are_noted() {
+    let notes =
+        |evidence: &gate_evidence::Evidence, limits: &Limits| gate_judge::judge(evidence, limits).notes.join(" ");
+    let (mut evidence, unused) =
+        (crate::support::h200(), Limits::parse("site.toml", b"[profile.train]\nnode.gpus = 4").unwrap());
+    assert!(notes(&evidence, &unused).contains("profiles, and none was applied"));
+    assert!(!notes(&evidence, &Limits::builtin()).contains("--config"));
+    evidence.plan.limits_sha256 = Some(unused.sha256().into());
+    assert!(notes(&evidence, &Limits::builtin()).contains("Pass the same --config"));
+    assert!(!notes(&evidence, &unused).contains("--config"));
 }

@@ -44,7 +44,7 @@ pub fn render(comparison: &Comparison, colour: bool) -> String {
     if let Some((node, gpu)) = measured.min_by_key(|(_, gpu)| std::cmp::Reverse(gpu.status())) {
         screen.gap();
         if words::gpus(comparison).count() > 1 {
-            screen.paragraph(&format!("{} {}, which fared no better than any other:", node.host, gpu.pci));
+            screen.paragraph(&format!("No GPU fared worse than {} {}:", node.host, gpu.pci));
         }
         table(&mut screen, gpu);
     }

@@ -166,10 +166,11 @@ pub fn remarks(comparison: &Comparison) -> Vec<Remark<'_>> {
         for (pci, findings, figures) in [(None, &node.findings, &[][..])].into_iter().chain(of_gpus) {
             let place = Vec::from_iter(host.into_iter().chain(pci)).join(" ");
             let line = |text: &str| if place.is_empty() { text.to_owned() } else { format!("{place}: {text}") };
-            let moved = figures.iter().filter(|it| it.status > Status::Pass || it.trend == Trend::Improved);
-            all.extend(moved.map(|it| ((Reverse(it.status), it.id), (line(&shift(it)), None))));
+            // A check that now fails, such as the link's width, comes before the figures that follow from it.
             let notable = findings.iter().filter(|it| it.status > Status::Pass || !it.id.starts_with("compare."));
             all.extend(notable.map(|it| ((Reverse(it.status), &*it.id), (line(&it.message), it.action.as_deref()))));
+            let moved = figures.iter().filter(|it| it.status > Status::Pass || it.trend == Trend::Improved);
+            all.extend(moved.map(|it| ((Reverse(it.status), it.id), (line(&shift(it)), None))));
         }
     }
     all.sort_by_key(|((status, _), _)| *status);

@@ -19,7 +19,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let group: Vec<_> = gate_judge::check_names().filter(|name| group_of(name) == topic).collect();
     let text = if topic.is_empty() {
         list()
-    } else if let Some(code) = topic.strip_prefix("xid") {
+    } else if topic.starts_with("sxid") {
+        gate_judge::explain("log.driver")?
+    } else if let Some(code) =
+        topic.strip_prefix("xid").or(topic.starts_with(|c: char| c.is_ascii_digit()).then_some(&topic))
+    {
         let code = code.trim_start_matches([' ', '-', ':', '=', '.']).parse().ok();
         gate_judge::explain_xid(code.context("give the Xid's number, as in `explain xid 79`")?)
     } else if group.is_empty() {

@@ -44,7 +44,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let report = read(&args.report).with_context(|| format!("cannot read {} as a report", args.report.display()))?;
+    let report =
+        read(&args.report).with_context(|| format!("cannot read {} as a node's report.json", args.report.display()))?;
     let (text, held) = (args.held.trim(), Hold::parse(args.held.trim()));
     console::answer(&match report.verdict {
         _ if held.is_none() && !text.is_empty() => "keep\n".into(),
@@ -92,14 +93,14 @@ impl Hold {
                     Some(index) => format!("gpu{index} "),
                     None => format!("{} ", pci.trim_start_matches("0000:").trim_end_matches(":00.0")),
                 },
-                many => format!("{}gpu ", many.len()),
+                many => format!("{}gpus ", many.len()),
             };
             let xid = cause.evidence.first().and_then(|line| line.strip_prefix("log.xid: Xid ")?.split(' ').next());
             let check = xid.map(|code| format!("xid{code}")).or(cause.checks.first().cloned()).unwrap_or_default();
             format!("{gpus}{check} {} ({})", cause.summary, cause.location)
         });
         Self {
-            what: plain(&what, " .,:;/()_-"),
+            what: plain(&what.replace('\'', ""), " .,:;/()_-"),
             suite: suite_named(&report.suite).unwrap_or(Suite::Passive),
             time: started(report).unwrap_or_else(Timestamp::now),
             gpus: causes().flat_map(|cause| &cause.gpus).map(|pci| plain(pci, ".:")).collect(),

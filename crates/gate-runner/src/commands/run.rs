@@ -52,6 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         suite: Some(args.suite),
         stages: args.suite.stages(),
         allow_busy: args.allow_busy,
+        limits_sha256: (!limits.are_built_in()).then(|| limits.sha256().into()),
         ..args.node.plan(Source::Run, started, settings.load)
     };
     let session = Session::begin(plan, settings, Setup { root, clock }, args.timeout, out.create_evidence()?)

@@ -28,6 +28,44 @@ fn an_uplink_of_a_low_generation_is_found_under_traffic() {
 }
 
 #[test]
+fn one_port_capped_below_the_others_is_the_cause_of_its_slow_copies() {
+    run(json!({"gpus": 3, "gpu": {"2": {"port_generation": 3}}})).rejected("node.siblings").one_cause("host_caps_link");
+}
+
+#[test]
+fn a_host_that_caps_a_recent_gpu_under_gen3_fails_unless_the_limits_state_it() {
+    run(json!({"all": {"port_generation": 3}})).accepted_with("pcie.generation");
+    run(json!({"all": {"port_generation": 2}})).rejected("pcie.generation").one_cause("host_caps_link");
+    run(json!({"all": {"port_generation": 2}, "limits": {"pcie": {"generation": 2}}})).accepted();
+}
+
+#[test]
+fn a_gpu_that_is_slowed_by_heat_from_the_start_is_judged_against_the_others() {
+    let slowed = |share: f64| {
+        let hot = json!({"later": [{"from": "load", "reasons": 32, "clock_share": share}]});
+        run(json!({"gpus": 2, "gpu": {"1": hot}}))
+    };
+    slowed(0.95).accepted_with("clocks.throttle");
+    slowed(0.85).rejected("clocks.throttle").one_cause("overheating");
+}
+
+#[test]
+fn a_low_clock_under_thermal_slowdown_is_not_taken_for_a_setting() {
+    let run = run(json!({"all": {"reasons": 32, "clock_share": 0.88}}));
+    run.rejected("clocks.light").one_cause("overheating");
+}
+
+#[test]
+fn a_gpu_stopped_for_heat_leaves_no_second_cause_among_its_neighbours() {
+    run(json!({"gpus": 3, "gpu": {"2": {"load_c": 92}}})).one_cause("overheating");
+}
+
+#[test]
+fn the_module_that_is_missing_is_named() {
+    run_passive(json!({"gpus": 8, "gpu": {"2": {"absent": true}}})).says("node.gpus", "Missing: module 3.");
+}
+
+#[test]
 fn widths_are_judged_with_no_driver() {
     run(json!({"driver": null, "all": {"width": 4}})).rejected("node.driver pcie.width pcie.path");
     run(json!({"driver": null, "all": {"uplink_width": 8}})).rejected("node.driver pcie.path");

@@ -89,6 +89,7 @@ fn timeout_bounds_a_long_load_a_hung_driver_and_the_wait_for_one() {
         let run = Node::new(scenario).run(flags);
         assert_eq!(run.code, Some(3), "{run}");
         run.shows("--timeout").is("run.complete", Status::Unmeasured);
+        assert!(run.report().causes.iter().all(|cause| cause.part == "the run"), "{run}");
     }
 }
 

@@ -107,6 +107,13 @@ fn an_xid_of_the_hardware_is_a_fault_until_since_leaves_it_out() {
 }
 
 #[test]
+fn a_gpu_that_the_limits_state_and_the_bus_lacks_is_a_fault() {
+    let node = Node::new(json!({"gpus": 2, "gpu": {"1": {"absent": true}}}));
+    let output = node.gate(&["triage", "--duration", "1s", "--host-root", "root", "--config", "limits.toml", "--json"]);
+    assert_eq!((output.status.code(), &report(&output)["other_faults"][0]["kind"]), (Some(1), &json!("gpu_missing")));
+}
+
+#[test]
 fn only_company_that_works_is_sharing() {
     let two = json!([{"pid": 41, "name": "train", "mib": 900}, {"pid": 42, "name": "other", "mib": 900}]);
     let full = json!([{"pid": 41, "name": "train", "mib": 80_000}]);
