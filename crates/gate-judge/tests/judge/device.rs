@@ -200,6 +200,7 @@ fn ecc_must_be_on_where_the_model_or_the_limits_say() {
 fn a_pending_repair_means_reset_and_a_failed_one_return() {
     assert_eq!(h200().after(|it| it.remap.pending = Value(true)).causes(), ["memory_errors"]);
     assert_eq!(h200().before(|it| it.remap.retirement_pending = Value(true)).causes(), ["memory_errors"]);
+    assert_eq!(h200().after(|it| it.remap.spare_pending = Value(true)).causes(), ["memory_errors"]);
     assert_eq!(
         h200().state(|it| (it.remap.failed, it.ecc.uncorrected) = (Value(true), Value(2))).causes(),
         ["bad_memory"]

@@ -160,6 +160,7 @@ fn limits_that_were_meant_to_apply_and_did_not_are_noted() {
         |evidence: &gate_evidence::Evidence, limits: &Limits| gate_judge::judge(evidence, limits).notes.join(" ");
     let (mut evidence, unused) =
         (crate::support::h200(), Limits::parse("site.toml", b"[profile.train]\nnode.gpus = 4").unwrap());
+    assert!(unused.toml().starts_with("[profile.train]"));
     assert!(notes(&evidence, &unused).contains("profiles, and none was applied"));
     assert!(!notes(&evidence, &Limits::builtin()).contains("--config"));
     evidence.plan.limits_sha256 = Some(unused.sha256().into());

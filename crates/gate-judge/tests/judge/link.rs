@@ -118,6 +118,16 @@ fn without_a_load_generation_is_judged_only_on_a_working_gpu() {
 }
 
 #[test]
+fn a_cap_under_gen3_fails_a_gpu_of_gen4_or_later() {
+    let capped = |evidence, cap| at_generation(evidence, cap).state(|it| it.link.max_generation = Value(cap));
+    assert_eq!([3, 2, 1].map(|cap| capped(h200(), cap).status("pcie.generation")), [Warn, Fail, Fail]);
+    assert_eq!(capped(a10(), 2).status("pcie.generation"), Fail);
+    assert_eq!(capped(a10(), 2).under("pcie.generation = 2", "pcie.generation").status, Pass);
+    let of_gen3 = a10().model(UNKNOWN).state(|it| it.link.device_max_generation = Value(3));
+    assert_eq!(capped(of_gen3.path(|path| path[0].max.generation = Some(3)), 2).status("pcie.generation"), Warn);
+}
+
+#[test]
 fn a_host_that_caps_the_generation_warns_unless_the_limits_state_one() {
     let capped = gen4_host(h200()).copies(Company::Alone, 26_000).copies(Company::BothWays, 20_000);
     assert_eq!((capped.verdict(), capped.causes()), (Accepted, vec!["host_caps_link".to_owned()]));

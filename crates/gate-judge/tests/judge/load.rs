@@ -158,6 +158,20 @@ fn software_thermal_slowdown_warns_until_it_costs_work() {
 }
 
 #[test]
+fn heat_from_the_start_costs_what_the_other_gpus_do_more() {
+    let others =
+        hgx().every_gpu(|it| it.work.iter_mut().for_each(|part| part.gflop = 800 * (part.to_ms - part.from_ms)));
+    let hot = others.load(|_, it| it.reasons = Some(SW_THERMAL));
+    assert_eq!([800, 720, 719].map(|tflops| hot.clone().tflops(tflops).status("clocks.throttle")), [Warn, Warn, Fail]);
+}
+
+#[test]
+fn a_low_clock_at_light_load_is_a_setting_unless_the_gpu_was_hot() {
+    let low = |reasons| h200().gpu(|it| it.light_clock_mhz.fill(1700)).before(|it| it.clocks.reasons = Value(reasons));
+    assert_eq!([POWER_CAP, SW_THERMAL].map(|reasons| low(reasons).causes()), [["locked_clocks"], ["overheating"]]);
+}
+
+#[test]
 fn one_look_judges_slowdown_where_there_is_no_load() {
     let look = |bits, percent, mhz, watts: u32| {
         let evidence = capture(Node::h200_vm()).before(|it| {

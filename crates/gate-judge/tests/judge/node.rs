@@ -28,6 +28,16 @@ fn the_gpus_must_be_as_many_and_of_the_model_stated() {
 }
 
 #[test]
+fn a_missing_module_is_named_only_where_the_numbers_add_up() {
+    let message = |evidence: Evidence, gpus: u32| evidence.under(&format!("node.gpus = {gpus}"), "node.gpus").message;
+    let first_is = |module| hgx().identity(|it| it.module_id = Value(module));
+    assert!(message(first_is(4), 5).ends_with("Missing: module 1, 3, 5."));
+    for (evidence, gpus) in [(first_is(9), 5), (first_is(1), 1), (h200(), 8)] {
+        assert!(!message(evidence, gpus).contains("module"));
+    }
+}
+
+#[test]
 fn bus_and_driver_must_agree() {
     let undriven = hgx().gpu(|it| it.identity = None).bus(|it| it.driver = Some("vfio-pci".into()));
     assert!(undriven.check("node.gpus").message.ends_with("0000:13:00.0 (bound to vfio-pci)."));

@@ -94,6 +94,8 @@ fn the_fabric_must_be_ready_where_there_is_one() {
     assert_eq!(states(switchless(hgx())), [Pass, Fail, Fail, Fail, Skipped]);
     assert_eq!(states(h200()), [Pass, Fail, Fail, Skipped, Skipped]);
     assert_eq!(hgx().after(|it| it.nvlink.fabric = Value(Fabric::InProgress)).causes(), ["fabric_down"]);
+    let unhealthy = hgx().after(|it| it.nvlink.fabric = Value(Fabric::Unhealthy("route unhealthy".into())));
+    assert_eq!((unhealthy.verdict(), unhealthy.causes()), (Rejected, vec!["fabric_unhealthy".to_owned()]));
 }
 
 #[test]
