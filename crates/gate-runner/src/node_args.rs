@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
 use gate_evidence::{Plan, Source};
 use gate_import::Since;
