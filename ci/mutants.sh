@@ -1,6 +1,6 @@
 #!/bin/bash
 # Changes the judge in one small way at a time, and lists in mutants.out/missed.txt the changes that no test notices.
-# Each is a build of its own, so the whole takes hours and is no part of .ci/run. Arguments go to cargo-mutants:
+# Each is a build of its own, so the whole takes an hour or two and is no part of .ci/run. Arguments go to cargo-mutants:
 #   ci/mutants.sh --jobs 4
 #   ci/mutants.sh --file crates/gate-judge/src/checks/pcie.rs
 # It exits 2 when any is missed. Some always are, such as those that change only a message: read the list for one
@@ -11,4 +11,4 @@ tools=$PWD/target/tools
 export PATH=$PATH:$tools/bin
 command -v cargo-mutants >/dev/null || cargo install --locked --root "$tools" --version '^27' cargo-mutants
 
-cargo mutants --package gate-judge "$@" -- --test judge
+cargo mutants --package gate-judge "$@" -- --lib --test judge

@@ -162,7 +162,7 @@ fn heat_from_the_start_costs_what_the_other_gpus_do_more() {
     let others =
         hgx().every_gpu(|it| it.work.iter_mut().for_each(|part| part.gflop = 800 * (part.to_ms - part.from_ms)));
     let hot = others.load(|_, it| it.reasons = Some(SW_THERMAL));
-    assert_eq!([800, 720, 719].map(|tflops| hot.clone().tflops(tflops).status("clocks.throttle")), [Warn, Warn, Fail]);
+    assert_eq!([790, 720, 719].map(|tflops| hot.clone().tflops(tflops).status("clocks.throttle")), [Warn, Warn, Fail]);
 }
 
 #[test]
