@@ -110,7 +110,7 @@ fn write(examples: &[Example], limits: &Limits) -> String {
         let profile = example.run.profile.as_deref();
         kinds.entry((profile, example.run.fact("platform").filter(|_| profile.is_none()))).or_default().push(example);
     }
-    let (several, mut taken) = (kinds.len() > 1, base::profiles(limits));
+    let (several, mut taken) = (kinds.len() > 1, limits.profile_names().map(String::from).collect());
     for ((profile, product), examples) in kinds {
         let mut within = String::new();
         if let Some(profile) = profile {

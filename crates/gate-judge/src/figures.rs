@@ -223,10 +223,10 @@ pub(crate) fn throughput(gpu: &Gpu) -> Option<Figure> {
     Some(Figure { value, samples: work.iter().map(tflops).collect() })
 }
 
-/// The lowest limit in force before or after the run, in watts.
-pub(crate) fn power_limit(gpu: &Gpu) -> Option<f64> {
+/// The lowest limit in force before or after the run.
+pub(crate) fn power_limit_mw(gpu: &Gpu) -> Option<u32> {
     let limits = gpu.before.iter().chain(&gpu.after).filter_map(|state| state.power.limit_mw.value());
-    limits.min().map(|&mw| f64::from(mw) / 1e3)
+    limits.min().copied()
 }
 
 pub(crate) fn draw(gpu: &Gpu) -> Option<Figure> {

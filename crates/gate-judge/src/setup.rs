@@ -16,6 +16,8 @@ pub fn setup(evidence: &Evidence) -> Vec<(&'static str, String)> {
     let of_state = |read: fn(&State) -> Option<String>| of_gpus(&|pci| read(evidence.gpus.get(&pci)?.before.as_ref()?));
     let machine =
         evidence.host.as_ref().map(|host| if host.virtual_machine { "virtual machine" } else { "bare metal" });
+    let power_limit =
+        |pci| Some(format!("{:.0} W", f64::from(figures::power_limit_mw(evidence.gpus.get(&pci)?)?) / 1e3));
     let facts = [
         ("model", of_gpus(&|pci| Some(product(evidence, pci).label()))),
         ("platform", of_host(|host| &host.product)),
@@ -25,7 +27,7 @@ pub fn setup(evidence: &Evidence) -> Vec<(&'static str, String)> {
         ("VBIOS", of_gpus(&|pci| evidence.gpus.get(&pci)?.identity.as_ref()?.vbios.value().cloned())),
         ("BIOS", of_host(|host| &host.bios)),
         ("kernel", of_host(|host| &host.kernel)),
-        ("power limit", of_gpus(&|pci| Some(format!("{:.0} W", figures::power_limit(evidence.gpus.get(&pci)?)?)))),
+        ("power limit", of_gpus(&power_limit)),
         ("application clock", of_state(|state| Some(format!("{} MHz", state.clocks.application_sm_mhz.value()?)))),
         ("ECC", of_state(|state| switch(&state.ecc.enabled))),
         ("MIG", of_state(|state| switch(&state.settings.mig))),

@@ -63,7 +63,7 @@ pub(crate) fn notes(node: &Node, limits: &Limits) -> Vec<String> {
         let product = product
             .map_or("no DMI product name".into(), |name| format!("the product name {}", words::printable(name, 80)));
         notes.push(format!("No profile of the limits matches this node, which has {product}."));
-    } else if node.profile.is_none() && limits.has_profiles() {
+    } else if node.profile.is_none() && limits.profile_names().next().is_some() {
         notes.push(
             "The limits have profiles, and none was applied. Choose one with --profile, or give it products.".into(),
         );

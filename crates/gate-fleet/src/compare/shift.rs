@@ -59,11 +59,11 @@ pub(super) struct Rule {
 /// Compares the runs that gave this figure.
 pub(super) fn of(like: &Measurement, before: &[&Measurement], after: &[&Measurement], rule: Rule) -> Shift {
     let Rule { size, gates, sittings } = rule;
-    let blank = |trend, status| Shift {
+    let shift = Shift {
         id: like.name,
         unit: like.unit,
-        trend,
-        status,
+        trend: Trend::Steady,
+        status: Status::Pass,
         before: readings(before),
         after: readings(after),
         statistic: Readings::STATISTICS[0],
@@ -71,11 +71,10 @@ pub(super) fn of(like: &Measurement, before: &[&Measurement], after: &[&Measurem
         noise_percent: None,
         bound: None,
     };
-    let shift = blank(Trend::Steady, Status::Pass);
     let (earlier, later) = match (&shift.before, &shift.after) {
         (Some(earlier), Some(later)) => (earlier, later),
-        (Some(_), None) => return blank(Trend::Lost, Status::Unmeasured),
-        (None, _) => return blank(Trend::New, Status::Skipped),
+        (Some(_), None) => return Shift { trend: Trend::Lost, status: Status::Unmeasured, ..shift },
+        (None, _) => return Shift { trend: Trend::New, status: Status::Skipped, ..shift },
     };
     let loss_sign = if like.better == Better::Higher { -1.0 } else { 1.0 };
     let moves = Readings::STATISTICS.map(|statistic| {

@@ -1,15 +1,7 @@
 //! Keeps the keys of `--config` in a fitted file, which takes its place.
 
-use std::collections::HashSet;
-
 use gate_judge::Limits;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
-
-pub(super) fn profiles(limits: &Limits) -> HashSet<String> {
-    let base: DocumentMut = limits.toml().parse().unwrap_or_default();
-    let profiles = base.get("profile").and_then(Item::as_table_like);
-    profiles.iter().flat_map(|table| table.iter()).map(|(name, _)| name.to_owned()).collect()
-}
 
 pub(super) fn carry_over(fitted: &str, limits: &Limits) -> Result<String, String> {
     let parse = |text: &str| text.parse::<DocumentMut>().map_err(|why| why.to_string());

@@ -148,7 +148,7 @@ const HELD_PERCENT: f64 = 75.0;
 /// The power cap is a fault under this share of the limit. Healthy GPUs report it from 90.
 pub(crate) const EARLY_CAP_PERCENT: f64 = 60.0;
 
-fn has(sample: &Sample, bits: u64) -> bool {
+pub(crate) fn has(sample: &Sample, bits: u64) -> bool {
     sample.reasons.is_some_and(|mask| mask & bits != 0)
 }
 
@@ -234,9 +234,7 @@ fn work_lost(gpu: Gpu) -> Option<f64> {
 
 /// A GPU that was hot from the start has no earlier rate of its own to fall from.
 fn work_behind_others(gpu: Gpu) -> Option<f64> {
-    let others = gpu.others_of_its_model().filter_map(|other| Some(figures::throughput(other.seen)?.value));
-    let usual = stats::median(&others.collect::<Vec<_>>())?;
-    Some(100.0 * (usual - figures::throughput(gpu.seen)?.value) / usual)
+    super::siblings::lags(gpu).find(|(_, gauge, ..)| gauge.name == "compute.throughput").map(|(percent, ..)| percent)
 }
 
 fn thermal(gpu: Gpu, percent: f64) -> Finding {

@@ -161,7 +161,7 @@ fn gpus(node: &Node) -> Outcome {
         Some(gpus) if gpus != count => {
             let fault = if count < gpus { &MISSING } else { &NOT_AS_STATED };
             let message = format!("The node has {}; the limits state {gpus}.", words::count(count, "GPU"));
-            absent_modules(node, gpus).iter().fold(Finding::fail(fault, message), |it, modules| it.and(modules))
+            Finding::fail(fault, message + &absent_modules(node, gpus).unwrap_or_default())
         }
         stated => match (disagreement(node)?.or_else(|| wrong_model(node)), stated) {
             (Some(finding), _) => finding,
@@ -184,7 +184,7 @@ fn absent_modules(node: &Node, stated: u32) -> Option<String> {
     let present: BTreeSet<u32> = ids.collect::<Option<_>>()?;
     let absent: Vec<_> = (1..=stated).filter(|id| !present.contains(id)).collect();
     let adds_up = present.len() > 1 && count(node).ok()? as usize + absent.len() == stated as usize;
-    adds_up.then(|| format!("Missing: module {}.", words::list(absent)))
+    adds_up.then(|| format!(" Missing: module {}.", words::list(absent)))
 }
 
 /// The GPUs of the bus. A capture has no bus, and may list only some of those that the driver counts.

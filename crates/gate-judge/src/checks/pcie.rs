@@ -100,8 +100,7 @@ static BAD_HOP: Fault = Fault::new(
     "Reseat the cable, riser or switch board between the two addresses.",
 )
 .explains(FOLLOWS_A_BAD_LINK);
-static CAPPED: Fault = CAPPED_PORT;
-const CAPPED_PORT: Fault = Fault::new(
+const CAPPED: Fault = Fault::new(
     "host_caps_link",
     "The host holds the link below the GPU's generation",
     "host port",
@@ -110,7 +109,7 @@ const CAPPED_PORT: Fault = Fault::new(
 )
 .shared();
 /// Where other GPUs' ports are faster, this is why the GPU trails them.
-static CAPPED_ALONE: Fault = CAPPED_PORT.explains(&["bandwidth.h2d", "bandwidth.d2h"]);
+static CAPPED_ALONE: Fault = CAPPED.explains(&["bandwidth.h2d", "bandwidth.d2h"]);
 static CAPPED_BELOW_LIMITS: Fault = Fault::new(
     "host_caps_link",
     "The host holds the link below the stated generation",

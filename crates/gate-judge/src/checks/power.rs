@@ -78,9 +78,8 @@ static LOW_DRAW: Fault = Fault::new(
 .slowness();
 
 pub(crate) fn in_force(gpu: Gpu) -> Result<f64, Gap> {
-    gpu.before()?.power.limit_mw.get()?;
-    let watts = figures::power_limit(gpu.seen).filter(|&watts| watts > 0.0);
-    watts.ok_or_else(|| Gap::implausible("the GPU gives 0 as its power limit"))
+    let before = *gpu.before()?.power.limit_mw.get()?;
+    Ok(floors::own(figures::power_limit_mw(gpu.seen).unwrap_or(before), "power limit")?.value / 1e3)
 }
 
 /// The board's own default comes before the catalogue, since one model is sold with several.

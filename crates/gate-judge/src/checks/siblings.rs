@@ -5,6 +5,7 @@ use gate_evidence::Stage;
 use crate::{
     Action,
     fault::Fault,
+    figures::Gauge,
     finding::{Finding, Gap, Limit, Outcome, skip},
     stats,
     table::{Judge, Proof, Role, Row},
@@ -29,16 +30,21 @@ static TRAILS: Fault = Fault::new("trails_siblings", "The GPU trails the others 
     .or_else("If the low rate follows the GPU, return it. If it stays with the slot, check that slot's link, NUMA node and cooling.")
     .slowness();
 
+/// For each rate that others of its model have too: by how many percent the GPU trails, its own figure and their median.
+pub(super) fn lags(gpu: Gpu) -> impl Iterator<Item = (f64, &'static Gauge, f64, f64)> {
+    (0..gpu.rates.len()).filter_map(move |at| {
+        let (gauge, value) = gpu.rates[at];
+        let usual =
+            stats::median(&gpu.others_of_its_model().filter_map(|other| other.rates[at].1).collect::<Vec<_>>())?;
+        Some((100.0 * (usual - value?) / usual, gauge, value?, usual))
+    })
+}
+
 fn siblings(gpu: Gpu) -> Outcome {
-    let others: Vec<_> = gpu.others_of_its_model().collect();
-    if others.is_empty() {
+    if gpu.others_of_its_model().next().is_none() {
         return skip("There is no other GPU of this model.");
     }
-    let lags = gpu.rates.iter().enumerate().filter_map(|(at, &(gauge, value))| {
-        let usual = stats::median(&others.iter().filter_map(|other| other.rates[at].1).collect::<Vec<_>>())?;
-        Some((100.0 * (usual - value?) / usual, gauge, value?, usual))
-    });
-    let Some((percent, gauge, value, usual)) = lags.max_by(|a, b| a.0.total_cmp(&b.0)) else {
+    let Some((percent, gauge, value, usual)) = lags(gpu).max_by(|a, b| a.0.total_cmp(&b.0)) else {
         let measured = gpu.rates.iter().any(|(_, value)| value.is_some());
         return if measured {
             skip("No other GPU of this model was measured.")

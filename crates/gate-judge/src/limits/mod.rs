@@ -144,7 +144,7 @@ impl Limits {
         if limits.top.all.is_empty() && limits.top.models.is_empty() && limits.profiles.is_empty() {
             limits.notes.push(format!("{file_name} sets no key, so the built-in limits apply."));
         }
-        Ok(Self { toml: Some(text.to_string()), ..limits })
+        Ok(Self { toml: Some(text), ..limits })
     }
 
     /// Whether no file was given.
@@ -160,6 +160,11 @@ impl Limits {
     /// The SHA-256 of the limits file, or of the built-in one.
     pub fn sha256(&self) -> &str {
         &self.sha256
+    }
+
+    /// The names of the file's profiles, in its order.
+    pub fn profile_names(&self) -> impl Iterator<Item = &str> {
+        self.profiles.iter().map(|profile| profile.name.as_str())
     }
 
     /// Applies this profile to every node, whatever its product name.
@@ -205,10 +210,6 @@ impl Limits {
 
     pub(crate) fn chooses_by_product(&self) -> bool {
         self.profiles.iter().any(|profile| !profile.products.is_empty())
-    }
-
-    pub(crate) fn has_profiles(&self) -> bool {
-        !self.profiles.is_empty()
     }
 
     pub(crate) fn resolve(&self, profile: Option<&Profile>, gpu: Option<&Product>) -> Cow<'_, Settings> {

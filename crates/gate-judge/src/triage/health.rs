@@ -46,7 +46,7 @@ fn working(looks: &[Activity]) -> Vec<Sample> {
 }
 
 fn count_with(samples: &[Sample], bits: u64) -> usize {
-    samples.iter().filter(|sample| sample.reasons.is_some_and(|mask| mask & bits != 0)).count()
+    samples.iter().filter(|sample| clocks::has(sample, bits)).count()
 }
 
 fn median(samples: &[Sample], read: fn(&Sample) -> Option<u32>) -> Option<u32> {
