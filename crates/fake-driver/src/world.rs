@@ -41,9 +41,7 @@ pub static WORLD: LazyLock<World> = LazyLock::new(|| {
 
 /// Runs the body of an entry point, unless the scenario says that it misbehaves.
 pub fn enter(name: &'static str, card: Option<Card>, body: impl FnOnce() -> Status) -> u32 {
-    if WORLD.called.lock().unwrap().insert(name) {
-        append(CALLS_FILE, &format!("{name}\n"));
-    }
+    record_call(name);
     match card.and_then(|card| card.phase.gpu.calls.get(name)).or(WORLD.node.calls.get(name)) {
         None => body().err().unwrap_or(0),
         Some(Fault::Error) => UNKNOWN_ERROR,
@@ -57,6 +55,14 @@ pub fn enter(name: &'static str, card: Option<Card>, body: impl FnOnce() -> Stat
             libc::signal(libc::SIGSEGV, libc::SIG_DFL);
             libc::raise(libc::SIGSEGV) as u32
         },
+    }
+}
+
+/// The lock is held over the write, so that a second thread in the same call cannot crash before it is on record.
+fn record_call(name: &'static str) {
+    let mut called = WORLD.called.lock().unwrap();
+    if called.insert(name) {
+        append(CALLS_FILE, &format!("{name}\n"));
     }
 }
 
