@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs what ci/release.sh has put in dist/, and the last commit through cargo, and runs each on a fake node from
-# outside the checkout. It removes what it installed. Run it as root on x86-64.
-# Usage: ci/install.sh [packages] [cargo]. The default is both.
+# Installs what ci/release.sh has put in dist/, here and in an image, and the last commit through cargo, and runs each
+# on a fake node from outside the checkout. It removes what it installed. Run it as root on x86-64.
+# Usage: ci/install.sh [packages] [container] [cargo]. The default is all three.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=ci/lib.sh
@@ -31,6 +31,7 @@ exits() {
 
 # on_fake_node BINARY NAME SCENARIO CODE: leaves its reports in $work/NAME.
 on_fake_node() (
+    rm -rf "${work:?}/$2"
     eval "$("$target/debug/fake-node" "$work/node" "$3")"
     # shellcheck disable=SC2086 # The flags are meant to be split.
     exits "$4" "$1" run --suite quick --out "$work/$2" --config "$FAKE_LIMITS" $FAKE_FLAGS
@@ -120,6 +121,34 @@ from_packages() {
     [[ ! -e /usr/bin/gate-runner && ! -e /opt/gate-runner ]] || fail "the package left files behind"
 }
 
+# Debian's image is made here from Debian's packages, so that no registry and no engine is needed.
+build_image() {
+    local base
+    debootstrap --variant=minbase bookworm base >output 2>&1 || fail "$(cat output)"
+    base=$(buildah from scratch)
+    buildah add --quiet "$base" base / >/dev/null
+    buildah commit --quiet --rm "$base" debian:bookworm-slim >/dev/null
+    exits 0 buildah build --pull-never --file "$repo/Containerfile" --tag gate-runner "$repo/dist"
+}
+
+from_container() {
+    local container entrypoint
+    need buildah buildah
+    need debootstrap debootstrap
+    export BUILDAH_ISOLATION=chroot CONTAINERS_STORAGE_CONF=$work/storage.conf
+    printf '[storage]\ndriver = "vfs"\ngraphroot = "%s"\nrunroot = "%s"\n' "$work/images" "$work/run" >storage.conf
+    build_image
+    container=$(buildah from --pull-never gate-runner)
+    entrypoint=$(buildah inspect --type image --format '{{index .OCIv1.Config.Entrypoint 0}}' gate-runner)
+    cat >gate-in-the-image <<SCRIPT
+#!/bin/sh
+exec buildah run --volume "$work:$work" --env LD_LIBRARY_PATH="\$LD_LIBRARY_PATH" --env FAKE_GPU_NODE="\$FAKE_GPU_NODE" \\
+    "$container" -- "$entrypoint" "\$@"
+SCRIPT
+    chmod +x gate-in-the-image
+    gates ./gate-in-the-image
+}
+
 from_cargo() {
     # Cargo cannot fetch from a shallow clone, so the last commit gets a repository of its own.
     git init --quiet source
@@ -131,7 +160,7 @@ from_cargo() {
     gates "$work/cargo/bin/gate-runner"
 }
 
-[ $# -gt 0 ] || set -- packages cargo
+[ $# -gt 0 ] || set -- packages container cargo
 build_debug
 cd "$work"
 for source in "$@"; do "from_$source"; done
