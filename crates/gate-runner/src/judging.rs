@@ -11,6 +11,7 @@ use anyhow::{Context, ensure};
 use gate_evidence::Evidence;
 use gate_judge::{LARGEST_LIMITS, Limits, Report};
 use gate_report::{html, json, junit, metrics, terminal, text::clean};
+use serde::Serialize;
 
 use crate::{
     console, exit,
@@ -96,13 +97,22 @@ pub fn deliver(text: &str, json: bool, written: anyhow::Result<Option<&OutDir>>)
     Ok(())
 }
 
-/// `report.json` comes last: where it is, the others are.
 fn write<'a>(report: &Report, evidence: &Evidence, out: &'a OutDir) -> anyhow::Result<&'a OutDir> {
-    out.replace_all(&[
-        (out_dir::JUNIT, &junit::render(report)?),
-        (out_dir::HTML, html::render(report, evidence)?.as_bytes()),
-        (out_dir::METRICS, metrics::render(report).as_bytes()),
-        (out_dir::JSON, json::render(report)?.as_bytes()),
-    ])?;
+    let metrics = metrics::render(report);
+    let more = [(out_dir::METRICS, metrics.as_bytes())];
+    write_reports(out, report, &junit::render(report)?, &html::render(report, evidence)?, &more)
+}
+
+/// Puts all of a command's reports in place, or none. `report.json` comes last: where it is, the others are.
+pub fn write_reports<'a>(
+    out: &'a OutDir,
+    report: &impl Serialize,
+    junit: &[u8],
+    html: &str,
+    more: &[(&str, &[u8])],
+) -> anyhow::Result<&'a OutDir> {
+    let json = json::render(report)?;
+    let pages = [(out_dir::JUNIT, junit), (out_dir::HTML, html.as_bytes())];
+    out.replace_all(&[&pages, more, &[(out_dir::JSON, json.as_bytes())]].concat())?;
     Ok(out)
 }

@@ -12,7 +12,7 @@ use gate_report::{compare, json};
 use crate::{
     console, exit,
     judging::{self, JudgeArgs},
-    out_dir::{self, OutDir},
+    out_dir::OutDir,
     saved_input,
 };
 
@@ -66,12 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(exit::of(comparison.verdict.like()))
 }
 
-/// `report.json` comes last: where it is, the others are.
 fn write<'a>(comparison: &Comparison, out: &'a OutDir) -> anyhow::Result<&'a OutDir> {
-    out.replace_all(&[
-        (out_dir::JUNIT, &compare::junit::render(comparison)?),
-        (out_dir::HTML, compare::html::render(comparison)?.as_bytes()),
-        (out_dir::JSON, json::render(comparison)?.as_bytes()),
-    ])?;
-    Ok(out)
+    let (junit, html) = (compare::junit::render(comparison)?, compare::html::render(comparison)?);
+    judging::write_reports(out, comparison, &junit, &html, &[])
 }

@@ -16,7 +16,7 @@ use crate::{
     console, exit, flags,
     judging::{self, JudgeArgs},
     node_args::NodeArgs,
-    out_dir::{self, OutDir},
+    out_dir::OutDir,
     supervisor::{self, Session},
     worker::Setup,
 };
@@ -88,10 +88,5 @@ pub fn publish(evidence: &Evidence, limits: &Limits, out: Option<&OutDir>, json:
 }
 
 fn write<'a>(triage: &Triage, out: &'a OutDir) -> anyhow::Result<&'a OutDir> {
-    out.replace_all(&[
-        (out_dir::JUNIT, &render::junit(triage)?),
-        (out_dir::HTML, render::html(triage)?.as_bytes()),
-        (out_dir::JSON, json::render(triage)?.as_bytes()),
-    ])?;
-    Ok(out)
+    judging::write_reports(out, triage, &render::junit(triage)?, &render::html(triage)?, &[])
 }

@@ -101,13 +101,7 @@ pub fn publish(
     Ok(exit::of(report.verdict))
 }
 
-/// `report.json` comes last: where it is, the others are.
 fn write<'a>(report: &Fleet, out: &'a OutDir) -> anyhow::Result<&'a OutDir> {
-    out.replace_all(&[
-        (out_dir::JUNIT, &fleet::junit::render(report)?),
-        (out_dir::HTML, fleet::html::render(report)?.as_bytes()),
-        (out_dir::WORK_LIST, &fleet::work_list::render(report)?),
-        (out_dir::JSON, json::render(report)?.as_bytes()),
-    ])?;
-    Ok(out)
+    let more = [(out_dir::WORK_LIST, &fleet::work_list::render(report)?[..])];
+    judging::write_reports(out, report, &fleet::junit::render(report)?, &fleet::html::render(report)?, &more)
 }
