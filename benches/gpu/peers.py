@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import gate
+import host_cost
 
 
 def row(name: str, ours: float, theirs: float, peer: str) -> None:
@@ -69,11 +70,7 @@ def main() -> None:
     print(standard.report["gpus"][0]["name"], "with driver", standard.found("driver")[0][1]["version"])
     for suite, run in {**runs, "standard": standard}.items():
         print(f"{suite}: {run.report['verdict']} in {run.wall_seconds:.2f} s")
-    first, *_, last = standard.usage_under_load()
-    cores = (last.cpu_seconds - first.cpu_seconds) / (last.at_seconds - first.at_seconds)
-    most_mb = max(at.resident_mb for at in standard.usage)
-    print(f"host: {cores:.3f} of a core under load; at most {most_mb:.0f} MB resident")
-    print("host:", ", ".join(f"{at.resident_mb:.1f} MB at {at.at_seconds:.0f} s" for at in (first, last)))
+    host_cost.show(standard)
 
     print("\n| | Gate | Peer | Ratio |\n|---|---|---|---|")
     loads(args, standard)
