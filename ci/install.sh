@@ -124,7 +124,7 @@ from_packages() {
 # Debian's image is made here from Debian's packages, so that no registry and no engine is needed.
 build_image() {
     local base
-    debootstrap --variant=minbase bookworm base >output 2>&1 || fail "$(cat output)"
+    exits 0 debootstrap --variant=minbase bookworm base
     base=$(buildah from scratch)
     buildah add --quiet "$base" base / >/dev/null
     buildah commit --quiet --rm "$base" debian:bookworm-slim >/dev/null

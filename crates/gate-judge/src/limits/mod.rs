@@ -168,11 +168,10 @@ impl Limits {
     }
 
     /// Applies this profile to every node, whatever its product name.
-    pub fn with_profile(mut self, name: &str) -> Result<Self, LimitsError> {
-        let names: Vec<_> = self.profiles.iter().map(|profile| profile.name.as_str()).collect();
-        self.chosen = names.iter().position(|&known| known == name);
-        match (self.chosen, names.is_empty()) {
-            (Some(_), _) => Ok(self),
+    pub fn with_profile(self, name: &str) -> Result<Self, LimitsError> {
+        let names: Vec<_> = self.profile_names().collect();
+        match (names.iter().position(|&known| known == name), names.is_empty()) {
+            (chosen @ Some(_), _) => Ok(Self { chosen, ..self }),
             (None, true) => Err(self.error(format!("there is no profile {name:?}, nor any [profile.NAME] section"))),
             (None, false) => {
                 let (nearest, all) = (words::nearest(name, names.iter().copied()), words::list(&names));
