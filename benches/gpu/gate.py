@@ -39,7 +39,7 @@ class Run:
 
     def usage_under_load(self) -> list[Usage]:
         work = [part for _, part in self.found("work")]
-        return [at for at in self.usage if work[0]["to_ms"] < at.at_seconds * 1000 < work[-1]["from_ms"]]
+        return [at for at in self.usage if work and work[0]["to_ms"] < at.at_seconds * 1000 < work[-1]["from_ms"]]
 
 
 def usage_of(pid: int, at_seconds: float) -> Usage:
