@@ -110,7 +110,7 @@ impl OutDir {
     /// `EXCL` refuses a symlink, should one be planted between the two calls.
     fn create(&self, name: &str) -> io::Result<File> {
         self.remove(name)?;
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         Ok(fs::openat(&self.dir, name, flags, Mode::from_raw_mode(0o666))?.into())
     }
 

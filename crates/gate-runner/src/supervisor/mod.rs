@@ -4,6 +4,7 @@
 mod admission;
 mod discovery;
 mod exercise;
+mod journal;
 mod progress;
 mod session;
 mod triage;

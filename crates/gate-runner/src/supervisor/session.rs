@@ -10,11 +10,11 @@ use std::{
     time::Duration,
 };
 
-use gate_evidence::{Absence, Data, Evidence, Pci, Plan, Stage, Why, Writer};
+use gate_evidence::{Absence, Data, Evidence, Pci, Plan, Stage, Why};
 use gate_judge::RunSettings;
 use gate_probe::Clock;
 
-use super::progress::Progress;
+use super::{journal::Journal, progress::Progress};
 use crate::worker::{Crew, Reply, Request, Setup, Worker};
 
 pub struct Session {
@@ -28,12 +28,6 @@ pub struct Session {
     journal: Mutex<Journal>,
 }
 
-struct Journal {
-    writer: Writer<File>,
-    evidence: Evidence,
-    error: Option<io::Error>,
-}
-
 impl Session {
     /// Writes the plan, and from here on turns a signal to stop into an orderly stop.
     pub fn begin(
@@ -41,7 +35,7 @@ impl Session {
         settings: RunSettings,
         setup: Setup,
         timeout: Option<Duration>,
-        file: File,
+        file: Option<File>,
     ) -> io::Result<Self> {
         let signalled = Arc::default();
         for signal in gate_probe::process::stop_signals() {
@@ -56,33 +50,25 @@ impl Session {
             signalled,
             // A little is kept back for stopping the workers and writing the reports.
             timeout: timeout.map(|timeout| timeout - (timeout / 10).min(Duration::from_secs(2))),
-            journal: Mutex::new(Journal { writer: Writer::new(file), evidence: Evidence::default(), error: None }),
+            journal: Mutex::new(Journal::new(file)?),
         };
         session.record(None, Data::Plan(Box::new(session.plan.clone())));
         let error = session.journal().error.take();
         error.map_or(Ok(session), Err)
     }
 
-    /// Closes the evidence. If some of it could not be written it is marked as damaged, and the error comes with it.
+    /// Closes the evidence. See [`Journal::finish`].
     pub fn finish(self) -> (Evidence, Option<io::Error>) {
-        self.record(None, Data::Finished);
-        let Journal { mut evidence, error, .. } = self.journal.into_inner().unwrap_or_else(PoisonError::into_inner);
-        evidence.damage = error.as_ref().map(|error| format!("the evidence could not be written: {error}"));
-        (evidence, error)
+        self.journal.into_inner().unwrap_or_else(PoisonError::into_inner).finish(self.clock.ms())
     }
 
     pub fn record(&self, gpu: Option<Pci>, data: Data) {
-        let mut journal = self.journal();
-        let (record, written) = journal.writer.write(self.clock.ms(), gpu, data);
-        journal.evidence.add(record);
-        if let Err(error) = written {
-            journal.error.get_or_insert(error);
-        }
+        self.journal().record(self.clock.ms(), gpu, data);
     }
 
-    /// Looks something up in the evidence so far.
+    /// Looks something up in the evidence so far, which need not hold the samples and the work.
     pub fn known<T>(&self, look: impl FnOnce(&Evidence) -> T) -> T {
-        look(&self.journal().evidence)
+        look(&self.journal().known)
     }
 
     fn journal(&self) -> MutexGuard<'_, Journal> {
