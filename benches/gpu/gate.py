@@ -18,6 +18,7 @@ class Usage:
     at_seconds: float
     cpu_seconds: float
     resident_mb: float
+    supervisor_mb: float
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Run:
 
 def usage_of(pid: int, at_seconds: float) -> Usage:
     """Resident memory is summed as it is, so a page that two processes share counts twice."""
-    usage = Usage(at_seconds, 0, 0)
+    usage = Usage(at_seconds, 0, 0, 0)
     for stat in Path("/proc").glob("[0-9]*/stat"):
         try:
             fields = stat.read_text().rpartition(")")[2].split()
@@ -52,7 +53,9 @@ def usage_of(pid: int, at_seconds: float) -> Usage:
             continue
         if str(pid) in (stat.parent.name, fields[1]):
             usage.cpu_seconds += (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-            usage.resident_mb += int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+            resident_mb = int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+            usage.resident_mb += resident_mb
+            usage.supervisor_mb += resident_mb if stat.parent.name == str(pid) else 0
     return usage
 
 

@@ -16,8 +16,9 @@ def show(run: gate.Run) -> None:
     cores = (last.cpu_seconds - first.cpu_seconds) / seconds
     most_mb = max(at.resident_mb for at in run.usage)
     print(f"host: {cores:.3f} of a core under load; at most {most_mb:.0f} MB resident")
-    print("host:", ", ".join(f"{at.resident_mb:.1f} MB at {at.at_seconds:.0f} s" for at in usage[::60]))
-    print(f"host: {last.resident_mb - first.resident_mb:+.1f} MB in {seconds:.0f} s of load")
+    for at in [*usage[:-1:30], last]:
+        print(f"host: {at.resident_mb:.2f} MB at {at.at_seconds:.0f} s, {at.supervisor_mb:.2f} of it the supervisor's")
+    print(f"host: {last.resident_mb - first.resident_mb:+.2f} MB in {seconds:.0f} s of load")
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median, stdev
 
 import gate
 import host_cost
@@ -34,6 +34,11 @@ def copies(args: argparse.Namespace) -> None:
         theirs.append((h2d, d2h, time.monotonic() - began))
     for column, name in enumerate(["H2D, GB/s", "D2H, GB/s", "Start to verified copies, s"]):
         row(name, median(turn[column] for turn in ours), median(turn[column] for turn in theirs), "nvbandwidth")
+    for column, name in enumerate(["H2D", "D2H"]):
+        ratios = [our[column] / their[column] for our, their in zip(ours, theirs, strict=True)]
+        error = stdev(ratios) / len(ratios) ** 0.5 if len(ratios) > 1 else float("nan")
+        spread = f"standard error {error:.3f}, from {min(ratios):.3f} to {max(ratios):.3f}"
+        print(f"\n{name}, turn by turn: a mean ratio of {mean(ratios):.3f}; {spread}")
 
 
 def loads(args: argparse.Namespace, run: gate.Run) -> None:
@@ -60,7 +65,7 @@ def main() -> None:
         parser.add_argument(f"--{program}", type=Path, required=True, metavar="PATH")
     parser.add_argument("--out", type=Path, required=True, help="a folder for the gate's reports")
     parser.add_argument("--config", help="limits for the standard run, such as a longer load")
-    parser.add_argument("--turns", type=int, default=5, help="of the copies, each")
+    parser.add_argument("--turns", type=int, default=20, help="of the copies, each")
     parser.add_argument("--seconds", type=int, default=15, help="of gpu-burn and of cuBLAS, each")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
