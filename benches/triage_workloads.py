@@ -160,6 +160,7 @@ def second_process(line: Connection) -> None:
 def anonymous(evidence: str) -> str:
     evidence = re.sub(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "00000000-0000-0000-0000-000000000000", evidence)
     evidence = re.sub(r'"serial":"[^"]*"', '"serial":"0000000000000"', evidence)
+    evidence = re.sub(r'("kernel":"[\d.]+)[^"]*', r"\1", evidence)
     evidence = re.sub(r'"hosts":\[[^\]]*\]', '"hosts":[]', evidence)
     return re.sub(r'"host":"[^"]*"', '"host":"node"', evidence)
 

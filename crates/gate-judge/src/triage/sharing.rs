@@ -29,7 +29,7 @@ fn is_crowded_out(window: &Window, process: &Share) -> bool {
     let Some(busy) = window.busy.filter(|&busy| busy >= WAITS_PERCENT) else { return false };
     let left_a_trace =
         window.traffic_gb_s() >= COPYING_GB_S || window.sm.is_some_and(|sm| busy - sm >= SWITCHING_PERCENT);
-    let spins = |it: Feeding| it.pid == process.pid && !it.guessed && it.thread >= SATURATED_PERCENT;
+    let spins = |it: Feeding| it.pid == process.pid && !it.guessed && it.all_threads >= SATURATED_PERCENT;
     // The ranks of one job often hold a spare context on the first GPU, and spin for their own.
     let works_on = |gpu: Gpu| shares(&gpu.seen.activity).iter().any(|it| it.pid == process.pid && is_active(it));
     left_a_trace
@@ -38,8 +38,18 @@ fn is_crowded_out(window: &Window, process: &Share) -> bool {
         && !window.gpu.node.each_gpu().any(works_on)
 }
 
+/// While only copies run, the driver credits them to the process whose kernel ran last, even if that one sleeps.
+fn has_anothers_share(window: &Window, process: &Share) -> bool {
+    let sleeps = |it: Feeding| it.pid == process.pid && !it.guessed && it.all_threads < ACTIVE_PERCENT;
+    window.only_copies()
+        && process.gpu_percent >= Some(ACTIVE_PERCENT)
+        && process.video_percent < Some(ACTIVE_PERCENT)
+        && feeders(window.looks).any(sleeps)
+        && window.processes.iter().any(|other| is_crowded_out(window, other))
+}
+
 fn works(window: &Window, process: &Share) -> bool {
-    is_active(process) || is_crowded_out(window, process)
+    is_active(process) && !has_anothers_share(window, process) || is_crowded_out(window, process)
 }
 
 pub(super) fn explain(window: &Window) -> Option<Answer> {
@@ -113,6 +123,9 @@ pub(super) fn notes(window: &Window, class: Class) -> Vec<String> {
     if !idle.is_empty() && idle.len() < window.processes.len() {
         notes
             .push(format!("On the GPU, but doing next to nothing: {}.", words::list(idle.iter().map(|it| it.label()))));
+    }
+    for process in window.processes.iter().filter(|it| has_anothers_share(window, it)) {
+        notes.push(format!("No kernel ran and {} slept, so its share is likely another's copies.", process.label()));
     }
     if window.gpu.states().any(|state| state.settings.display_active.value() == Some(&true)) {
         notes.push("The GPU drives a display.".into());

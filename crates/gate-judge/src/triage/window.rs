@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gate_evidence::{Activity, Counters, Feeder, User};
 
-use super::{Mean, Share};
+use super::{Mean, Share, feed::COPYING_GB_S};
 use crate::{link, stats, view::Gpu, words};
 
 /// The means of a watch. A reading that half of the looks lack has none.
@@ -61,12 +61,7 @@ impl<'a> Window<'a> {
         };
         let used = gpu.states().filter_map(|state| state.settings.memory_used_bytes.value()).max();
         let total = gpu.seen.identity.as_ref().and_then(|it| it.memory_bytes.value()).filter(|&&bytes| bytes > 0);
-        let processes = shares(looks);
-        let has_no_share = |feeder: &Feeding| {
-            processes.iter().any(|it| !feeder.guessed && it.pid == feeder.pid && it.gpu_percent == Some(0.0))
-        };
-        let feeder = feeders(looks).max_by_key(|feeder| (!has_no_share(feeder), feeder.thread as u32));
-        Self {
+        let mut window = Self {
             gpu,
             looks,
             busy: mean(looks, |look| percent(look.gpu_percent)),
@@ -76,9 +71,21 @@ impl<'a> Window<'a> {
             send_gb_s: gb_s(|it| it.send_mb_s, |it| it.send_mb_s),
             video: mean(looks, |look| percent(look.encoder_percent.max(look.decoder_percent))),
             memory_used: used.zip(total).map(|(&used, &total)| 100.0 * used as f64 / total as f64),
-            processes,
-            feeder,
-        }
+            processes: shares(looks),
+            feeder: None,
+        };
+        window.feeder = feeders(looks).max_by_key(|feeder| (window.may_feed(feeder), feeder.thread as u32));
+        window
+    }
+
+    fn may_feed(&self, feeder: &Feeding) -> bool {
+        let has_no_share = |it: &Share| it.pid == feeder.pid && it.gpu_percent == Some(0.0);
+        feeder.guessed || self.only_copies() || !self.processes.iter().any(has_no_share)
+    }
+
+    /// Copies run, and by GPM not one SM works. The processes' shares then do not tell who copies.
+    pub fn only_copies(&self) -> bool {
+        self.traffic_gb_s() >= COPYING_GB_S && self.sm.is_some_and(|sm| sm < 0.5)
     }
 
     /// How full one kind of unit was, by GPM.

@@ -1,4 +1,4 @@
-//! Real watches of one H200 in a virtual machine, made by `benches/triage_workloads.py`, which says what each workload
+//! Real watches of H200s in virtual machines, made by `benches/triage_workloads.py`, which says what each workload
 //! is. Their host names, serial numbers and ids have been replaced.
 
 use std::{fs::File, io};
@@ -23,17 +23,24 @@ fn each(classes: &[(&'static str, &'static str)]) -> Vec<(&'static str, &'static
     classes.iter().flat_map(|&(class, names)| names.split(' ').map(move |name| (class, name))).collect()
 }
 
+fn second_spins(look: &mut Value) {
+    look["feeders"][1]["thread_percent"] = json!(100);
+    look["feeders"][1]["cpu_percent"] = json!(100);
+}
+
 #[test]
 fn each_workload_gets_its_class() {
     for (class, name) in each(&[
         ("idle", "idle"),
-        ("compute_bound_tensor", "bf16 tf32 fp16-2048 attention bf16_and_holder"),
+        ("compute_bound_tensor", "bf16 tf32 fp16-2048 fp64-product attention bf16_and_holder"),
         ("compute_bound", "fp32 fp64-fma"),
-        ("memory_bound", "elementwise reduction gelu gemv"),
-        ("pcie_bound", "h2d h2d-1mib d2h h2d-pageable"),
-        ("cpu_bound", "tiny tiny-item training"),
+        ("memory_bound", "elementwise reduction gelu gemv softmax elementwise_and_holder"),
+        ("latency_bound", "one-block"),
+        ("pcie_bound", "h2d h2d-1mib d2h h2d-pageable h2d_and_holder"),
+        ("cpu_bound", "tiny tiny-item training tiny_and_holder"),
         ("starved", "sleepy"),
-        ("shared", "bf16_and_bf16 bf16_and_h2d tiny_and_elementwise"),
+        ("shared", "bf16_and_bf16 bf16_and_h2d bf16_and_tiny bf16_and_sleepy attention_and_d2h fp32_and_tiny-item"),
+        ("shared", "tiny_and_elementwise tiny_and_h2d gelu_and_training reduction_and_h2d-pageable"),
     ]) {
         assert_eq!(answer(&recording(name))["class"], class, "{name}");
     }
@@ -67,8 +74,7 @@ fn a_rival_that_the_driver_gives_no_share_is_less_sure_and_is_not_called_idle() 
 
 #[test]
 fn a_process_that_holds_memory_and_computes_on_the_host_is_no_rival() {
-    let spins = |look: &mut Value| look["feeders"][1]["thread_percent"] = json!(100);
-    assert_eq!(class_if(&recording("bf16_and_holder"), spins), "compute_bound_tensor");
+    assert_eq!(class_if(&recording("bf16_and_holder"), second_spins), "compute_bound_tensor");
 }
 
 #[test]
@@ -93,4 +99,17 @@ fn nor_is_one_that_works_on_another_gpu() {
         format!("{record}\n")
     });
     assert_eq!(report(&judge(&numbered.collect::<String>()))["gpus"][0]["class"], "memory_bound");
+}
+
+#[test]
+fn a_sleeper_that_is_credited_with_anothers_copies_is_no_rival() {
+    let evidence = recording("h2d_and_holder");
+    let found = answer(&evidence);
+    assert!(found["notes"].to_string().contains("(pid 3758) slept, so its share is likely another's"), "{found}");
+    let thread = found["readings"].as_array().unwrap().iter().find(|it| it["name"] == "feeding_thread");
+    assert_eq!(thread.unwrap()["value"], 100.0);
+
+    assert_eq!(class_if(&evidence, second_spins), "shared");
+    assert_eq!(class_if(&evidence, |look| look["counters"]["sm"] = json!(1)), "shared");
+    assert_eq!(class_if(&evidence, |look| look["users"][1]["video_percent"] = json!(40)), "shared");
 }
