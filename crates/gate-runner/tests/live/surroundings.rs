@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use gate_judge::{Scope, Status};
+use gate_judge::{Report, Scope, Status, Verdict};
 use gate_rig::Moment;
 use rustix::process::{Signal, geteuid};
 use serde_json::json;
@@ -99,6 +99,18 @@ fn a_disk_that_fills_during_the_run_stops_it_with_no_verdict_on_disk() {
     node.run(PASSIVE).accepted();
     let run = node.start_by(r#"trap '' XFSZ; ulimit -f 16; exec "$@""#, &[]).finish();
     assert!(run.refused("cannot write").stdout.starts_with("INCONCLUSIVE"), "{run}");
+}
+
+#[test]
+fn evidence_that_is_emptied_during_the_run_accepts_no_node() {
+    let node = Node::new(json!({"limits": {"load": {"duration": "5s"}}}));
+    let mut running = node.start(&[]).in_mid_load();
+    fs::write(node.rig.path("gate-report/evidence.jsonl"), "").unwrap();
+    // `finish` would replay the evidence.
+    running.wait();
+    let report = fs::read_to_string(node.rig.path("gate-report/report.json")).unwrap();
+    assert_eq!(serde_json::from_str::<Report>(&report).unwrap().verdict, Verdict::Inconclusive, "{report}");
+    assert!(report.contains("the evidence did not read back as it was written"), "{report}");
 }
 
 #[test]
