@@ -168,8 +168,10 @@ fn throughput(gpu: Gpu) -> Outcome {
     let missing = || Gap::missing("the load's work");
     let (first, figure) =
         (gpu.seen.work.first().ok_or_else(missing)?, figures::throughput(gpu.seen).ok_or_else(missing)?);
-    // The first part of a load that was cut short says more about the cut than about the GPU.
-    if let Some(fault) = gpu.node.stage_fault(Stage::Load, Some(&gpu)).filter(|_| gpu.seen.work.len() < 3) {
+    // The first part of a load that was cut short says more about the cut than about the GPU, and parts that the
+    // evidence has lost would read as a stall.
+    let too_little = gpu.seen.work.len() < 3 || gpu.seen.work.windows(2).any(|pair| pair[0].to_ms < pair[1].from_ms);
+    if let Some(fault) = gpu.node.stage_fault(Stage::Load, Some(&gpu)).filter(|_| too_little) {
         return Err((&fault).into());
     }
     let what = if first.unit == Unit::Wgmma { "The sustained wgmma load" } else { "The sustained mma load" };

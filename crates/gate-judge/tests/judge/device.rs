@@ -107,6 +107,13 @@ fn throughput_counts_stalls_and_leaves_out_the_ramp() {
 }
 
 #[test]
+fn work_that_damaged_evidence_has_lost_is_no_stall() {
+    let gapped = h200().tflops(800).gpu(|it| drop(it.work.remove(3)));
+    assert_eq!(gapped.status("compute.throughput"), Fail);
+    assert_eq!(gapped.stage(Stage::Load, stopped(true, Why::NotInInput)).status("compute.throughput"), Unmeasured);
+}
+
+#[test]
 fn one_wrong_answer_rejects_and_names_its_sm() {
     for (rate_id, unit, ..) in RATES {
         let evidence = h200().rate(unit, |it| it.wrong = [(3, 0), (57, 1)].into());
