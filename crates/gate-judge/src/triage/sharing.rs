@@ -16,6 +16,8 @@ const ACTIVE_PERCENT: f64 = 5.0;
 /// Switching between two processes leaves a busy GPU's SMs empty for 12% of the time or more. Long kernels of one
 /// process leave 1 to 4%.
 const SWITCHING_PERCENT: f64 = 8.0;
+/// PyTorch's main and autograd threads take turns on one core, and the busier has about half of it.
+const BUSIEST_THREAD_PERCENT: f64 = 40.0;
 const FULL_MEMORY_PERCENT: f64 = 95.0;
 const FULL_VIDEO_PERCENT: f64 = 80.0;
 
@@ -29,7 +31,12 @@ fn is_crowded_out(window: &Window, process: &Share) -> bool {
     let Some(busy) = window.busy.filter(|&busy| busy >= WAITS_PERCENT) else { return false };
     let left_a_trace =
         window.traffic_gb_s() >= COPYING_GB_S || window.sm.is_some_and(|sm| busy - sm >= SWITCHING_PERCENT);
-    let spins = |it: Feeding| it.pid == process.pid && !it.guessed && it.all_threads >= SATURATED_PERCENT;
+    let spins = |it: Feeding| {
+        it.pid == process.pid
+            && !it.guessed
+            && it.all_threads >= SATURATED_PERCENT
+            && it.thread >= BUSIEST_THREAD_PERCENT
+    };
     // The ranks of one job often hold a spare context on the first GPU, and spin for their own.
     let works_on = |gpu: Gpu| shares(&gpu.seen.activity).iter().any(|it| it.pid == process.pid && is_active(it));
     left_a_trace
@@ -38,14 +45,21 @@ fn is_crowded_out(window: &Window, process: &Share) -> bool {
         && !window.gpu.node.each_gpu().any(works_on)
 }
 
-/// While only copies run, the driver credits them to the process whose kernel ran last, even if that one sleeps.
+/// While copies are all that runs, the driver may credit them to a process that sleeps. One that sleeps between tiny
+/// kernels looks the same, but the copies bound the GPU then too.
 fn has_anothers_share(window: &Window, process: &Share) -> bool {
     let sleeps = |it: Feeding| it.pid == process.pid && !it.guessed && it.all_threads < ACTIVE_PERCENT;
-    window.only_copies()
+    window.traffic_gb_s() >= COPYING_GB_S
+        && window.sm.is_some_and(|sm| sm < 0.5)
         && process.gpu_percent >= Some(ACTIVE_PERCENT)
         && process.video_percent < Some(ACTIVE_PERCENT)
         && feeders(window.looks).any(sleeps)
         && window.processes.iter().any(|other| is_crowded_out(window, other))
+}
+
+/// Whether the process is the likely copier, for all that the driver gives its share to another.
+pub(super) fn copies_with_no_share(window: &Window, process: &Share) -> bool {
+    is_crowded_out(window, process) && window.processes.iter().any(|other| has_anothers_share(window, other))
 }
 
 fn works(window: &Window, process: &Share) -> bool {
@@ -119,13 +133,17 @@ fn full_memory(window: &Window) -> Option<Answer> {
 /// Company that was seen but does not explain slowness.
 pub(super) fn notes(window: &Window, class: Class) -> Vec<String> {
     let mut notes = Vec::new();
-    let idle: Vec<_> = window.processes.iter().filter(|it| it.gpu_percent.is_some() && !works(window, it)).collect();
+    let idle: Vec<_> =
+        window.processes.iter().filter(|it| it.gpu_percent.is_some() && !is_active(it) && !works(window, it)).collect();
     if !idle.is_empty() && idle.len() < window.processes.len() {
         notes
             .push(format!("On the GPU, but doing next to nothing: {}.", words::list(idle.iter().map(|it| it.label()))));
     }
     for process in window.processes.iter().filter(|it| has_anothers_share(window, it)) {
-        notes.push(format!("No kernel ran and {} slept, so its share is likely another's copies.", process.label()));
+        notes.push(format!(
+            "{} slept while the SMs were all but idle, so its share may be another's copies. If it does work, the GPU is shared.",
+            process.label()
+        ));
     }
     if window.gpu.states().any(|state| state.settings.display_active.value() == Some(&true)) {
         notes.push("The GPU drives a display.".into());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gate_evidence::{Activity, Counters, Feeder, User};
 
-use super::{Mean, Share, feed::COPYING_GB_S};
+use super::{Mean, Share, sharing};
 use crate::{link, stats, view::Gpu, words};
 
 /// The means of a watch. A reading that half of the looks lack has none.
@@ -79,13 +79,8 @@ impl<'a> Window<'a> {
     }
 
     fn may_feed(&self, feeder: &Feeding) -> bool {
-        let has_no_share = |it: &Share| it.pid == feeder.pid && it.gpu_percent == Some(0.0);
-        feeder.guessed || self.only_copies() || !self.processes.iter().any(has_no_share)
-    }
-
-    /// Copies run, and by GPM not one SM works. The processes' shares then do not tell who copies.
-    pub fn only_copies(&self) -> bool {
-        self.traffic_gb_s() >= COPYING_GB_S && self.sm.is_some_and(|sm| sm < 0.5)
+        let is_idle = |it: &Share| it.gpu_percent == Some(0.0) && !sharing::copies_with_no_share(self, it);
+        feeder.guessed || !self.processes.iter().any(|it| it.pid == feeder.pid && is_idle(it))
     }
 
     /// How full one kind of unit was, by GPM.

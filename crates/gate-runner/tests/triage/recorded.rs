@@ -105,11 +105,36 @@ fn nor_is_one_that_works_on_another_gpu() {
 fn a_sleeper_that_is_credited_with_anothers_copies_is_no_rival() {
     let evidence = recording("h2d_and_holder");
     let found = answer(&evidence);
-    assert!(found["notes"].to_string().contains("(pid 3758) slept, so its share is likely another's"), "{found}");
+    assert!(found["notes"].to_string().contains("(pid 3758) slept while the SMs"), "{found}");
+    assert!(!found["notes"].to_string().contains("next to nothing"), "{found}");
     let thread = found["readings"].as_array().unwrap().iter().find(|it| it["name"] == "feeding_thread");
     assert_eq!(thread.unwrap()["value"], 100.0);
 
     assert_eq!(class_if(&evidence, second_spins), "shared");
     assert_eq!(class_if(&evidence, |look| look["counters"]["sm"] = json!(1)), "shared");
     assert_eq!(class_if(&evidence, |look| look["users"][1]["video_percent"] = json!(40)), "shared");
+}
+
+/// Adds a process with no share, away from the GPU's NUMA node, while the workload is near it.
+fn beside_a_bystander(name: &str, thread_percent: u32) -> Value {
+    class_if(&recording(name), |look| {
+        let (mut user, mut feeder) = (look["users"][0].clone(), look["feeders"][0].clone());
+        gate_rig::merge(&mut user, json!({"pid": 9999, "gpu_percent": 0}));
+        gate_rig::merge(&mut feeder, json!({"pid": 9999, "thread_percent": thread_percent, "cpu_percent": 100}));
+        feeder["near"] = json!(false);
+        look["feeders"][0]["near"] = json!(true);
+        look["users"].as_array_mut().unwrap().push(user);
+        look["feeders"].as_array_mut().unwrap().push(feeder);
+    })
+}
+
+#[test]
+fn a_bystander_is_not_taken_for_the_copier() {
+    assert_eq!(beside_a_bystander("h2d-pageable", 100), "pcie_bound");
+}
+
+#[test]
+fn a_holder_with_many_light_threads_is_no_rival() {
+    assert_eq!(beside_a_bystander("gemv", 12), "memory_bound");
+    assert_eq!(beside_a_bystander("h2d", 12), "pcie_bound");
 }
