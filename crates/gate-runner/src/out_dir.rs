@@ -85,6 +85,12 @@ impl OutDir {
         self.create(EVIDENCE).with_context(|| self.cannot_write(EVIDENCE))
     }
 
+    /// An empty file with no name, on the same disk as the evidence.
+    pub fn create_scratch(&self) -> anyhow::Result<File> {
+        let name = draft("scratch");
+        self.create(&name).and_then(|file| self.remove(&name).map(|()| file)).with_context(|| self.cannot_write(&name))
+    }
+
     /// Puts a whole file in place, or nothing.
     pub fn replace(&self, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
         let written = self.create(&draft(name)).and_then(|mut file| {

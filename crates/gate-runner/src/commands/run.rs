@@ -55,7 +55,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         limits_sha256: (!limits.are_built_in()).then(|| limits.sha256().into()),
         ..args.node.plan(Source::Run, started, settings.load)
     };
-    let session = Session::begin(plan, settings, Setup { root, clock }, args.timeout, Some(out.create_evidence()?))
+    let (file, scratch) = (out.create_evidence()?, out.create_scratch()?);
+    let session = Session::begin(plan, settings, Setup { root, clock }, args.timeout, file, Some(scratch))
         .with_context(|| format!("cannot write evidence to {}", out.path().display()))?;
 
     let options = args.node.options(args.wait_ready.unwrap_or_default());

@@ -1,6 +1,6 @@
 //! `triage`: watch the running workload, then name its bottleneck from the evidence as `judge` would.
 
-use std::{io, process::ExitCode, time::Duration};
+use std::{fs::File, io, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use gate_evidence::{Evidence, Plan, Source, Stage, Suite};
@@ -60,8 +60,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let settings = limits.run_settings(root.product().ok().as_deref(), Suite::Passive);
     let stages = vec![Stage::Host, Stage::Driver, Stage::Before, Stage::Watch, Stage::After, Stage::Log];
     let plan = Plan { stages, ..args.node.plan(Source::Triage, started, args.duration) };
-    let file = out.as_ref().map(OutDir::create_evidence).transpose()?;
-    let session = Session::begin(plan, settings, Setup { root, clock }, None, file).context("cannot write evidence")?;
+    let file = match &out {
+        Some(out) => out.create_evidence()?,
+        None => File::options().write(true).open("/dev/null").context("cannot open /dev/null")?,
+    };
+    let session =
+        Session::begin(plan, settings, Setup { root, clock }, None, file, None).context("cannot write evidence")?;
     let measured = supervisor::measure(&session, &args.node.options(Duration::ZERO));
     session.see_workers_out();
     measured?;

@@ -4,9 +4,9 @@
 mod admission;
 mod discovery;
 mod exercise;
-mod journal;
 mod progress;
 mod session;
+mod spool;
 mod triage;
 mod watch;
 

@@ -10,11 +10,11 @@ use std::{
     time::Duration,
 };
 
-use gate_evidence::{Absence, Data, Evidence, Pci, Plan, Stage, Why};
+use gate_evidence::{Absence, Data, Evidence, Pci, Plan, Stage, Why, Writer};
 use gate_judge::RunSettings;
 use gate_probe::Clock;
 
-use super::{journal::Journal, progress::Progress};
+use super::{progress::Progress, spool::Spool};
 use crate::worker::{Crew, Reply, Request, Setup, Worker};
 
 pub struct Session {
@@ -28,14 +28,24 @@ pub struct Session {
     journal: Mutex<Journal>,
 }
 
+struct Journal {
+    writer: Writer<File>,
+    /// Every record that the spool does not hold.
+    evidence: Evidence,
+    spool: Option<Spool>,
+    error: Option<io::Error>,
+}
+
 impl Session {
-    /// Writes the plan, and from here on turns a signal to stop into an orderly stop.
+    /// Writes the plan to `file`, and from here on turns a signal to stop into an orderly stop. `scratch` is for the
+    /// [`Spool`]; with none, memory holds every record.
     pub fn begin(
         plan: Plan,
         settings: RunSettings,
         setup: Setup,
         timeout: Option<Duration>,
-        file: Option<File>,
+        file: File,
+        scratch: Option<File>,
     ) -> io::Result<Self> {
         let signalled = Arc::default();
         for signal in gate_probe::process::stop_signals() {
@@ -50,25 +60,44 @@ impl Session {
             signalled,
             // A little is kept back for stopping the workers and writing the reports.
             timeout: timeout.map(|timeout| timeout - (timeout / 10).min(Duration::from_secs(2))),
-            journal: Mutex::new(Journal::new(file)?),
+            journal: Mutex::new(Journal {
+                writer: Writer::new(file),
+                evidence: Evidence::default(),
+                spool: scratch.map(Spool::new),
+                error: None,
+            }),
         };
         session.record(None, Data::Plan(Box::new(session.plan.clone())));
         let error = session.journal().error.take();
         error.map_or(Ok(session), Err)
     }
 
-    /// Closes the evidence. See [`Journal::finish`].
+    /// Closes the evidence. If some could not be written or read back it is marked as damaged, and a write's error
+    /// comes with it.
     pub fn finish(self) -> (Evidence, Option<io::Error>) {
-        self.journal.into_inner().unwrap_or_else(PoisonError::into_inner).finish(self.clock.ms())
+        self.record(None, Data::Finished);
+        let Journal { mut evidence, spool, error, .. } =
+            self.journal.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let unread = spool.and_then(|spool| spool.restore(&mut evidence).err());
+        let unwritten = error.as_ref().map(|error| format!("the evidence could not be written: {error}"));
+        evidence.damage = unwritten.or(unread.map(|error| format!("the samples could not be read back: {error}")));
+        (evidence, error)
     }
 
     pub fn record(&self, gpu: Option<Pci>, data: Data) {
-        self.journal().record(self.clock.ms(), gpu, data);
+        let mut journal = self.journal();
+        let (record, written) = journal.writer.write(self.clock.ms(), gpu, data);
+        if !journal.spool.as_mut().is_some_and(|spool| spool.takes(&record)) {
+            journal.evidence.add(record);
+        }
+        if let Err(error) = written {
+            journal.error.get_or_insert(error);
+        }
     }
 
-    /// Looks something up in the evidence so far, which need not hold the samples and the work.
+    /// Looks something up in the evidence so far, which may lack the samples and the work.
     pub fn known<T>(&self, look: impl FnOnce(&Evidence) -> T) -> T {
-        look(&self.journal().known)
+        look(&self.journal().evidence)
     }
 
     fn journal(&self) -> MutexGuard<'_, Journal> {

@@ -102,15 +102,17 @@ fn a_disk_that_fills_during_the_run_stops_it_with_no_verdict_on_disk() {
 }
 
 #[test]
-fn evidence_that_is_emptied_during_the_run_accepts_no_node() {
-    let node = Node::new(json!({"limits": {"load": {"duration": "5s"}}}));
-    let mut running = node.start(&[]).in_mid_load();
-    fs::write(node.rig.path("gate-report/evidence.jsonl"), "").unwrap();
-    // `finish` would replay the evidence.
-    running.wait();
-    let report = fs::read_to_string(node.rig.path("gate-report/report.json")).unwrap();
-    assert_eq!(serde_json::from_str::<Report>(&report).unwrap().verdict, Verdict::Inconclusive, "{report}");
-    assert!(report.contains("the evidence did not read back as it was written"), "{report}");
+fn evidence_that_is_emptied_during_the_run_changes_no_verdict() {
+    let fails_under_load = json!({"later": [{"from": "load", "ms": 100, "wrong_sms": [17]}]});
+    for (gpu, verdict) in [(json!({}), Verdict::Accepted), (fails_under_load, Verdict::Rejected)] {
+        let node = Node::new(json!({"all": gpu, "limits": {"load": {"duration": "3s"}}}));
+        let mut running = node.start(&[]).in_mid_load();
+        fs::write(node.rig.path("gate-report/evidence.jsonl"), "").unwrap();
+        // `finish` would replay the evidence.
+        running.wait();
+        let report = fs::read_to_string(node.rig.path("gate-report/report.json")).unwrap();
+        assert_eq!(serde_json::from_str::<Report>(&report).unwrap().verdict, verdict, "{report}");
+    }
 }
 
 #[test]
