@@ -84,7 +84,8 @@ def test_a_rejection_fires_in_a_real_prometheus_until_a_run_as_strong_accepts(tm
         "the pending alert",
         lambda: query('ALERTS{alertname="GateLoadTestInconclusive"}'),
     )
-    assert len(query("time() - gate_runner_started_timestamp_seconds < 600")) == 2
+    # The alerts may come from a scrape that was taken before the passive run.
+    lab.wait_for("both suites", lambda: len(query("time() - gate_runner_started_timestamp_seconds < 600")) == 2)
     assert query("node_textfile_scrape_error == 0")
 
     lab.build(NODE, lab.HEALTHY)
