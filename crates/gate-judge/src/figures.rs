@@ -182,10 +182,11 @@ pub(crate) fn length(span: &RangeInclusive<u64>) -> u64 {
     span.end().saturating_sub(*span.start())
 }
 
-/// The load less its ramp, which is at most half of a short load.
+/// The load less its ramp, which is at most half of a short load, and less its last millisecond, in which the GPU may
+/// already be idle.
 fn steady_span(gpu: &Gpu) -> Option<RangeInclusive<u64>> {
     let span = load_span(gpu)?;
-    Some(span.start() + RAMP_MS.min(length(&span) / 2)..=*span.end())
+    Some(span.start() + RAMP_MS.min(length(&span) / 2)..=span.end().saturating_sub(1))
 }
 
 pub(crate) fn samples_in(gpu: &Gpu, span: Option<RangeInclusive<u64>>) -> Vec<&Sample> {

@@ -50,6 +50,21 @@ fn half_of_the_samples_do_not_speak_for_the_load() {
 }
 
 #[test]
+fn samples_from_the_millisecond_in_which_the_load_ended_are_not_of_the_load() {
+    let idle_from = |before_the_end: u64| {
+        lasting(4800).gpu(|it| {
+            let ms = it.work.last().unwrap().to_ms - before_the_end;
+            let last = *it.samples.iter().rfind(|sample| sample.ms < ms).unwrap();
+            it.samples.retain(|sample| sample.ms < ms);
+            it.samples.extend([Sample { ms, sm_mhz: Some(345), generation: Some(1), ..last }; 2]);
+        })
+    };
+    for id in ["clocks.sm", "pcie.generation"] {
+        assert_eq!([0, 1].map(|before_the_end| idle_from(before_the_end).status(id)), [Pass, Fail], "{id}");
+    }
+}
+
+#[test]
 fn a_short_last_part_of_the_load_is_no_loss_of_work() {
     let warm = lasting(4500).load(|_, it| it.reasons = Some(reason::SW_THERMAL)).tflops(800);
     let ending = |gflop| warm.clone().gpu(|it| it.work[4].gflop = gflop).status("clocks.throttle");
