@@ -45,7 +45,7 @@ fn copies(window: &Window) -> Option<Answer> {
     let direction = if window.receive_gb_s >= window.send_gb_s { "host to device" } else { "device to host" };
     let of_line = line.map(|line| format!(", {}% of the link's {} GB/s", round(100.0 * gb_s / line), round(line)));
     let found = format!("PCIe carried {} GB/s from {direction}{}.", round(gb_s), of_line.unwrap_or_default());
-    let far = window.feeder.as_ref().filter(|feeder| feeder.far && !near_ceiling);
+    let far = window.feeder().filter(|feeder| feeder.far && !near_ceiling);
     let answer = match far {
         Some(feeder) => wrong_node(window, feeder, Confidence::Medium, found),
         None if near_ceiling => Answer::new(Class::PcieBound, Confidence::High, found),
@@ -71,7 +71,7 @@ fn bind(window: &Window) -> String {
 fn waiting(window: &Window) -> Option<Answer> {
     let busy = window.busy.filter(|&busy| busy < WAITS_PERCENT)?;
     let found = format!("The GPU had work only {}% of the time.", round(busy));
-    let Some(feeder) = &window.feeder else {
+    let Some(feeder) = window.feeder() else {
         let unseen = "The threads of its process cannot be seen from here, so a saturated core is not ruled out.";
         let answer = starved(Confidence::Low, found).and(unseen);
         return Some(answer.step(

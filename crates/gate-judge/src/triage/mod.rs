@@ -80,7 +80,7 @@ fn bottleneck(report: &Report, window: &Window, gpu: GpuSummary) -> Bottleneck {
     if counters == Some("utilisation") {
         notes.push("The GPU gave no GPM metrics, so the coarser utilisation counters were all there was.".into());
     }
-    if window.feeder.as_ref().is_some_and(|feeder| feeder.guessed) {
+    if window.feeder().is_some_and(|feeder| feeder.guessed) {
         notes.push(
             "NVML's process ids are of another namespace. The CPU figures are those of the busiest CUDA process here."
                 .into(),
@@ -121,7 +121,7 @@ fn idle(window: &Window) -> Option<Answer> {
         return None;
     }
     let answer = Answer::new(Class::Idle, Confidence::High, "It ran next to no kernel and no copy during the watch.");
-    let step = match &window.feeder {
+    let step = match window.feeder() {
         _ if window.processes.is_empty() => {
             "Check that the job runs and is given this GPU (CUDA_VISIBLE_DEVICES), then watch again.".into()
         }

@@ -4,7 +4,7 @@ use super::{
     Answer, Class, Confidence, Share,
     Size::{Large, Medium, Small},
     feed::{COPYING_GB_S, SATURATED_PERCENT, WAITS_PERCENT},
-    window::{Feeding, Window, feeders, shares},
+    window::{Feeding, Window, shares},
 };
 use crate::{
     view::Gpu,
@@ -25,35 +25,29 @@ fn is_active(process: &Share) -> bool {
     process.gpu_percent >= Some(ACTIVE_PERCENT) || process.video_percent >= Some(ACTIVE_PERCENT)
 }
 
-/// The driver samples whose kernel runs, so beside long kernels it gives no share to a process that only copies or
+/// The driver samples whose kernel runs, so beside long kernels it may give no share to a process that only copies or
 /// launches tiny ones. Such a process spins on the host, and leaves traffic or empty SMs behind.
 fn is_crowded_out(window: &Window, process: &Share) -> bool {
     let Some(busy) = window.busy.filter(|&busy| busy >= WAITS_PERCENT) else { return false };
     let left_a_trace =
         window.traffic_gb_s() >= COPYING_GB_S || window.sm.is_some_and(|sm| busy - sm >= SWITCHING_PERCENT);
-    let spins = |it: Feeding| {
-        it.pid == process.pid
-            && !it.guessed
-            && it.all_threads >= SATURATED_PERCENT
-            && it.thread >= BUSIEST_THREAD_PERCENT
-    };
+    let spins = |it: &Feeding| it.all_threads >= SATURATED_PERCENT && it.thread >= BUSIEST_THREAD_PERCENT;
     // The ranks of one job often hold a spare context on the first GPU, and spin for their own.
     let works_on = |gpu: Gpu| shares(&gpu.seen.activity).iter().any(|it| it.pid == process.pid && is_active(it));
     left_a_trace
         && !process.graphics_only
-        && feeders(window.looks).any(spins)
+        && window.on_host(process).is_some_and(spins)
         && !window.gpu.node.each_gpu().any(works_on)
 }
 
 /// While copies are all that runs, the driver may credit them to a process that sleeps. One that sleeps between tiny
 /// kernels looks the same, but the copies bound the GPU then too.
 fn has_anothers_share(window: &Window, process: &Share) -> bool {
-    let sleeps = |it: Feeding| it.pid == process.pid && !it.guessed && it.all_threads < ACTIVE_PERCENT;
     window.traffic_gb_s() >= COPYING_GB_S
         && window.sm.is_some_and(|sm| sm < 0.5)
         && process.gpu_percent >= Some(ACTIVE_PERCENT)
         && process.video_percent < Some(ACTIVE_PERCENT)
-        && feeders(window.looks).any(sleeps)
+        && window.on_host(process).is_some_and(|it| it.all_threads < ACTIVE_PERCENT)
         && window.processes.iter().any(|other| is_crowded_out(window, other))
 }
 
@@ -78,8 +72,8 @@ fn rivals(window: &Window) -> Option<Answer> {
         (rivals, if plain { Confidence::High } else { Confidence::Medium })
     } else {
         // With no shares to go by, a process that uses no CPU is taken to launch nothing.
-        let asleep: Vec<_> = feeders(window.looks).filter(|it| !it.guessed && it.all_threads < 1.0).collect();
-        let may_work = |process: &&Share| !process.graphics_only && asleep.iter().all(|it| it.pid != process.pid);
+        let may_work =
+            |process: &&Share| !process.graphics_only && window.on_host(process).is_none_or(|it| it.all_threads >= 1.0);
         (window.processes.iter().filter(may_work).collect(), Confidence::Low)
     };
     // One job that ends as the next begins shares nothing.
@@ -133,8 +127,8 @@ fn full_memory(window: &Window) -> Option<Answer> {
 /// Company that was seen but does not explain slowness.
 pub(super) fn notes(window: &Window, class: Class) -> Vec<String> {
     let mut notes = Vec::new();
-    let idle: Vec<_> =
-        window.processes.iter().filter(|it| it.gpu_percent.is_some() && !is_active(it) && !works(window, it)).collect();
+    let is_idle = |it: &&Share| it.gpu_percent.is_some() && !is_active(it) && !is_crowded_out(window, it);
+    let idle: Vec<_> = window.processes.iter().filter(is_idle).collect();
     if !idle.is_empty() && idle.len() < window.processes.len() {
         notes
             .push(format!("On the GPU, but doing next to nothing: {}.", words::list(idle.iter().map(|it| it.label()))));

@@ -23,8 +23,7 @@ pub(super) struct Window<'a> {
     /// The share of device memory that is taken.
     pub memory_used: Option<f64>,
     pub processes: Vec<Share>,
-    /// Of the processes that may feed it, the one with the busiest thread.
-    pub feeder: Option<Feeding>,
+    feeders: Vec<Feeding>,
 }
 
 /// A process on the host, over the watch.
@@ -61,7 +60,7 @@ impl<'a> Window<'a> {
         };
         let used = gpu.states().filter_map(|state| state.settings.memory_used_bytes.value()).max();
         let total = gpu.seen.identity.as_ref().and_then(|it| it.memory_bytes.value()).filter(|&&bytes| bytes > 0);
-        let mut window = Self {
+        Self {
             gpu,
             looks,
             busy: mean(looks, |look| percent(look.gpu_percent)),
@@ -72,10 +71,18 @@ impl<'a> Window<'a> {
             video: mean(looks, |look| percent(look.encoder_percent.max(look.decoder_percent))),
             memory_used: used.zip(total).map(|(&used, &total)| 100.0 * used as f64 / total as f64),
             processes: shares(looks),
-            feeder: None,
-        };
-        window.feeder = feeders(looks).max_by_key(|feeder| (window.may_feed(feeder), feeder.thread as u32));
-        window
+            feeders: feeders(looks).collect(),
+        }
+    }
+
+    /// The host's side of a process, if its id is known to be the right one.
+    pub fn on_host(&self, process: &Share) -> Option<&Feeding> {
+        self.feeders.iter().find(|it| it.pid == process.pid && !it.guessed)
+    }
+
+    /// Of the processes that may feed it, the one with the busiest thread.
+    pub fn feeder(&self) -> Option<&Feeding> {
+        self.feeders.iter().max_by_key(|feeder| (self.may_feed(feeder), feeder.thread as u32))
     }
 
     fn may_feed(&self, feeder: &Feeding) -> bool {
@@ -128,7 +135,7 @@ impl<'a> Window<'a> {
             ("pcie_send", "PCIe out", self.send_gb_s, "GB/s"),
             ("nvlink", "NVLink", self.nvlink_gb_s(), "GB/s"),
             ("video", "video", self.video, "%"),
-            ("feeding_thread", "feeding thread", self.feeder.as_ref().map(|it| it.thread), "%"),
+            ("feeding_thread", "feeding thread", self.feeder().map(|it| it.thread), "%"),
             ("sm_clock", "SM clock", mean(self.looks, |look| look.sample.sm_mhz), "MHz"),
             ("power", "power", mean(self.looks, |look| look.sample.watts), "W"),
             ("temperature", "die", mean(self.looks, |look| look.sample.gpu_c?.try_into().ok()), "C"),
@@ -167,7 +174,7 @@ pub(super) fn shares(looks: &[Activity]) -> Vec<Share> {
     shares
 }
 
-pub(super) fn feeders(looks: &[Activity]) -> impl Iterator<Item = Feeding> {
+fn feeders(looks: &[Activity]) -> impl Iterator<Item = Feeding> {
     let mut by_pid = BTreeMap::<u32, Vec<&Feeder>>::new();
     for feeder in looks.iter().flat_map(|look| &look.feeders) {
         by_pid.entry(feeder.pid).or_default().push(feeder);
