@@ -21,8 +21,11 @@ const LONGEST_BATCH: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct Stream {
     pub ns: f64,
-    /// When the load's queued launches will be over. It never skips ahead, so a worker that was held up catches up.
-    due: Option<Instant>,
+    /// `ns` when somebody last waited.
+    waited_ns: f64,
+    /// The real and the virtual time at which the load began. From there its copies and launches take real time, so
+    /// that its events never run ahead of the clock that times telemetry. A worker that was held up catches up.
+    load_began: Option<(Instant, f64)>,
     marks: u32,
     /// Device address, host address and length. Like copies are made once, when somebody waits.
     pub downloads: BTreeMap<(u64, usize), usize>,
@@ -45,16 +48,18 @@ impl Stream {
     pub fn launch(&mut self, ns: f64, is_load: bool) {
         self.ns += ns;
         self.marks = 0;
-        self.due = is_load.then(|| self.due.unwrap_or_else(Instant::now) + Duration::from_nanos(ns as u64));
+        self.load_began = is_load.then(|| self.load_began.unwrap_or_else(|| (Instant::now(), self.waited_ns)));
     }
 
     pub fn mark(&mut self, stream: usize) -> Event {
         self.marks += 1;
-        Event { stream, ns: self.ns, due: self.due }
+        let due = self.load_began.map(|(real, ns)| real + Duration::from_nanos((self.ns - ns) as u64));
+        Event { stream, ns: self.ns, due }
     }
 
     /// Makes what was queued visible, and says whether it was a batch of timed copies.
     pub fn drain(&mut self, memory: &mut Memory) -> Status<bool> {
+        self.waited_ns = self.ns;
         while let Some(((device, host), bytes)) = self.downloads.pop_first() {
             memory.download(device, host, bytes)?;
         }

@@ -1,5 +1,6 @@
 //! Each detector finds its fault, and the findings fold into the one part to fix.
 
+use gate_evidence::{Data, Record};
 use gate_judge::{Action, Status};
 use serde_json::json;
 
@@ -100,6 +101,16 @@ fn copies_that_collapse_both_ways_or_on_all_gpus_at_once_fail() {
 #[test]
 fn slow_small_copies_warn() {
     run(json!({"all": {"latency_us": 120.0}})).accepted_with("bandwidth.latency bandwidth.curve");
+}
+
+#[test]
+fn slow_copies_between_launches_do_not_carry_the_load_past_its_end() {
+    let run = run(json!({"all": {"latency_us": 5000.0}}));
+    let records = run.evidence.lines().map(|line| serde_json::from_str::<Record>(line).unwrap());
+    let ends = records.filter_map(|it| if let Data::Work(work) = it.data { Some((work.to_ms, it.ms)) } else { None });
+    let (ended_ms, recorded_ms) = ends.max().unwrap();
+    assert!(ended_ms <= recorded_ms, "work that ended at {ended_ms} ms was recorded at {recorded_ms} ms");
+    run.is("pcie.generation", Status::Pass).is("clocks.sm", Status::Pass);
 }
 
 #[test]
