@@ -143,7 +143,8 @@ class Slurm:
         wait_for("jobs to end", lambda: not self.jobs())
         for node, state in self.states().items():
             if "drain" in state or "down" in state:
-                self.update(node, "State=RESUME")
+                # A node that has just come back by itself refuses this. The wait below holds the result.
+                run("scontrol", "update", f"NodeName={node}", "State=RESUME", check=False)
         wait_for("idle nodes", lambda: set(self.states().values()) == {"idle"})
 
 

@@ -11,6 +11,14 @@ import lab
 NODE = "r12n01"
 
 
+def prometheus_is_ready():
+    try:
+        with urllib.request.urlopen("http://127.0.0.1:9090/-/ready"):
+            return True
+    except OSError:
+        return False
+
+
 def check(suite):
     return lab.run(*lab.on(NODE), lab.DEPLOY / "systemd/check", suite, check=False).returncode
 
@@ -69,6 +77,7 @@ def test_a_rejection_fires_in_a_real_prometheus_until_a_run_as_strong_accepts(tm
         with urllib.request.urlopen("http://127.0.0.1:9090/api/v1/query", body) as answer:
             return [series["metric"] for series in json.load(answer)["data"]["result"]]
 
+    lab.wait_for("Prometheus to start", prometheus_is_ready)
     lab.build(NODE, lab.WRONG_ANSWERS)
     assert check("standard") == 1
     lab.build(NODE, lab.IN_USE)
