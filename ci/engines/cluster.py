@@ -131,8 +131,8 @@ class Slurm:
         """Allocates one of the node's CPUs to a job that has no process."""
         run("salloc", "--no-shell", "--job-name=user", "-w", node)
 
-    def update(self, node: str, *changes: str) -> None:
-        run("scontrol", "update", f"NodeName={node}", *changes)
+    def update(self, node: str, *changes: str, check: bool = True) -> None:
+        run("scontrol", "update", f"NodeName={node}", *changes, check=check)
 
     def give_up_on(self, node: str) -> None:
         """A job stays in COMPLETING on a silent node until Slurm marks that down, which takes minutes."""
@@ -144,7 +144,7 @@ class Slurm:
         for node, state in self.states().items():
             if "drain" in state or "down" in state:
                 # A node that has just come back by itself refuses this. The wait below holds the result.
-                run("scontrol", "update", f"NodeName={node}", "State=RESUME", check=False)
+                self.update(node, "State=RESUME", check=False)
         wait_for("idle nodes", lambda: set(self.states().values()) == {"idle"})
 
 
